@@ -2,12 +2,15 @@
 
 from glmcore.comparison.alternatives import alternatives, effect_by_model
 from glmcore.comparison.compare import compare
+from glmcore.comparison.crude import crude_and_adjusted
 from glmcore.comparison.selection import add_one, drop_one, stepwise
 from glmcore.diagnosis.questions import questions
 from glmcore.diagnosis.verdict import checks
 from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
 from glmcore.effects.means import contrasts, marginal_means
+from glmcore.effects.moderation import johnson_neyman
+from glmcore.effects.subgroups import subgroups
 from glmcore.effects.survival import fitted_survival, median_survival
 from glmcore.effects.tipping import shifted_coefficients, tipping_points
 from glmcore.errors import InputError
@@ -15,9 +18,11 @@ from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
 from glmcore.models.model import Model, ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
+from glmcore.preparation.reliability import reliability
 from glmcore.reading import read_labels, read_table
 from glmcore.study import Study
 from glmcore.tables.coefficients import coefficients
+from glmcore.tables.descriptive import describe, rows_kept
 from glmcore.tables.groups import group_effects, variance_components
 from glmcore.tables.missing import missing_differences, missing_pattern
 from glmcore.tables.novelty import novelty
@@ -46,12 +51,15 @@ __all__ = [
     "contrasts",
     "correlation_by_lag",
     "cross_tabulate",
+    "crude_and_adjusted",
+    "describe",
     "drop_one",
     "effect_by_model",
     "effective_dose",
     "fit",
     "fitted_survival",
     "group_effects",
+    "johnson_neyman",
     "log_linear_models",
     "marginal_effects",
     "marginal_means",
@@ -68,11 +76,14 @@ __all__ = [
     "questions",
     "read_labels",
     "read_table",
+    "reliability",
     "risks",
+    "rows_kept",
     "shifted_coefficients",
     "slopes",
     "statistics",
     "stepwise",
+    "subgroups",
     "survival_curve",
     "term_tests",
     "tipping_points",

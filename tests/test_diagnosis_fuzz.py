@@ -19,7 +19,7 @@ SIDES = [
     "g + s(x, by = g, k = 4)",
 ]  # fmt: skip
 PLOTS = {"qq", "residuals", "residuals_by", "partial", "interaction", "variance", "rootogram", "order", "vif"}
-PLOTS |= {"influence", "binned", "scale", "proportional_odds", "groups", "over_time", "lags", None}
+PLOTS |= {"influence", "binned", "scale", "proportional_odds", "groups", "over_time", "lags", "missing", None}
 
 
 def awkward_response(rng, family, x, g):

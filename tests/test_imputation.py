@@ -210,7 +210,7 @@ def test_the_tipping_point_is_where_the_nearer_limit_crosses_zero():
 
 @pytest.mark.parametrize("tool", [glmcore.drop_one, glmcore.stepwise, glmcore.validate])
 def test_what_cannot_be_pooled_says_so(model, tool):
-    with pytest.raises(InputError, match="imputed|filled"):
+    with pytest.raises(InputError, match=r"imputed|filled"):
         tool(model)
     assert np.isnan(glmcore.statistics(model).get("aic", np.nan))
 

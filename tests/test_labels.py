@@ -14,7 +14,6 @@ from driving import app, go, text_of, widget, work_of
 import glmcore
 from glmcore.charts.plots import plot_curve
 from glmcore.datasets import examples, load_example
-from glmcore.explain.comparison import side_by_side_titles
 from glmcore.explain.sentences import effect_sentences
 from glmcore.export import contents
 from glmcore.export.analysis import FittedAnalysis, SourceData
@@ -88,7 +87,6 @@ def test_sentences_have_labels_and_units_and_tables_keep_rs_names():
     assert "label" not in glmcore.coefficients(analysis.model)
     titles = {"lwt": "mother's weight (lb)", "smoke": "smoking", "factor(race)2": "race: black"}
     assert contents.coefficient_table(analysis)["label"][list(titles)].to_dict() == titles
-    assert side_by_side_titles({"A": analysis.model}).items() >= titles.items()
     assert pickle.loads(pickle.dumps(analysis.model)).labels == analysis.model.labels
 
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 import altair as alt
 import numpy as np
 
-from glmcore.charts.base import GREY, Chart, Table, cached_layout, table, text_column
+from glmcore.charts.base import GREY, ORANGE, Chart, Table, cached_layout, table, text_column
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.elements import footnote, group_colour, level_axis, red_diamond, x_axis, y_axis
 from glmcore.charts.group_lines import POINTS_PER_LINE, GroupLines, group_line_layers
-from glmcore.charts.points import MOST_UNBINNED, binned_means, point_layer, point_table, thin_points
+from glmcore.charts.points import MOST_UNBINNED, binned_means, clickable, point_layer, point_table, thin_points
 from glmcore.charts.residuals import jittered
 from glmcore.effects.scenario import ModelInputs, Scenario
 from glmcore.errors import InputError, counted, listing
@@ -22,6 +22,7 @@ from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
+from glmcore.models.spec import rows_with_labels
 from glmcore.support.arrays import Floats, Mask
 from glmcore.tables.predictions import predict
 
@@ -37,6 +38,7 @@ class CurveView:
     group: str | None = None
     scale: str = "response"
     level: float = 0.95
+    marked: tuple[str, ...] = ()  # the labels of rows
 
     @classmethod
     def of(
@@ -63,6 +65,7 @@ def _curve_layout(
     log_x: bool,
     caveat: str,
     has_group_lines: bool,
+    has_rows: bool,
 ) -> Any:
     """The layers of the fitted curve's plot. `axis` holds the levels of a factor, or the two ends of a numeric axis."""
     y, colour, is_factor = y_axis(y_title), group_colour(by, groups), isinstance(axis[0], str)
@@ -72,7 +75,7 @@ def _curve_layout(
         x, names = x_axis(x_title, domain=list(axis), type="log" if log_x else "linear"), None
     fit, previous = table("fit").encode(x, color=colour), table("ghost").encode(x, y, detail="group:N")
     spread = y_axis(y_title, "low"), alt.Y2("high:Q")
-    dots = point_layer(x, y, colour)
+    dots = clickable(point_layer(x, y, colour)) if has_rows else point_layer(x, y, colour)
     if stacked:
         shares = fit.mark_bar(opacity=0.8, width=max(4, 180 // len(axis))) if is_factor else fit.mark_area(opacity=0.8)
         if is_factor:
@@ -89,7 +92,8 @@ def _curve_layout(
         layers = [fit.mark_area(opacity=0.18).encode(*spread), dots, earlier, fit.mark_line(strokeWidth=2.5).encode(y)]
     if has_group_lines:
         layers[1:1] = group_line_layers(x, y, colour, is_factor)
-    chart = alt.layer(*layers, red_diamond("what_if", stroke="white").encode(x, y))
+    rings = table("marked").mark_point(color=ORANGE, size=110, strokeWidth=2.5, opacity=1).encode(x, y)
+    chart = alt.layer(*layers, rings, red_diamond("what_if", stroke="white").encode(x, y))
     if caveat:
         chart = chart.properties(title=footnote(caveat))
     return chart if names is None else chart.add_params(names)
@@ -147,12 +151,21 @@ def fitted_curve_plot(
         caveat = f"{caveat} {off_scale_note(model, is_off)}".strip()
     if model.is_filled(filter(None, [view.column, view.group])).any() and len(data["x"]):
         caveat = f"{caveat} The dots include one set's filled values.".strip()
-    tables = {"points": data, "fit": fit, "ghost": previous, "what_if": what_if}
+    is_marked = np.isin(data["row"], view.marked) if view.marked and "row" in data else slice(0)
+    tables = {
+        "marked": {name: data[name][is_marked] for name in "xy"},
+        "points": data,
+        "fit": fit,
+        "ghost": previous,
+        "what_if": what_if,
+    }
     tables, caveat = tables | group_tables, f"{note} {caveat}".strip()
     for each in (fit, previous):
         each["group"] = text_column(each["group"])
     along = labels.with_unit(view.column)
-    spec = _curve_layout(along, title, ends, by, groups, stacked, column.needs_log_scale, caveat, bool(group_tables))
+    spec = _curve_layout(
+        along, title, ends, by, groups, stacked, column.needs_log_scale, caveat, bool(group_tables), "row" in data
+    )
     chart = Chart(spec, tables, f"The fitted {title} against {along}. {caveat}".strip())
     return with_date_axis(chart, column.calendar(ends)) if column.calendar and not levels else chart
 
@@ -259,7 +272,8 @@ def observation_table(
         shown, codes = binned_means(x, y, model.response.weights * exposures, codes, bool(levels))
         return shown | {"group": text_column(np.array(groups, dtype=object)[codes])}
     even = np.log(x) if inputs.columns[view.column].needs_log_scale and not levels else x
-    rows, counts = thin_points(even, y, groups=np.clip(codes, 0, len(groups) - 1) if view.group else None)
+    marked = rows_with_labels(model.frame.index, view.marked) if view.marked else None
+    rows, counts = thin_points(even, y, marked, np.clip(codes, 0, len(groups) - 1) if view.group else None)
     shown = point_table(x[rows], y[rows], model.frame.index, rows, counts, None)
     return shown | {"group": text_column(np.array(groups, dtype=object)[codes[rows]]), "weight": shown["weight"] * 0.75}
 

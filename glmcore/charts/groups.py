@@ -1,6 +1,7 @@
 """Charts of a mixed model's group effects: caterpillar, normal Q–Q and shrinkage plots."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -19,7 +20,7 @@ from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 from glmcore.support.lazy import cached_property
 
-MOST_RANKED, MOST_PAIRS = 150, 50
+MOST_RANKED, MOST_PAIRS, MOST_NAMED = 150, 50, 25
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,11 @@ class GroupEffect:
     def order(self) -> Integers:
         return np.argsort(self.modes, kind="stable")
 
+    def names(self, levels: Integers) -> tuple[str, ...]:
+        return self.model.labels.levels(self.groups.name, map(self.groups.label, levels))
+
     def tooltips(self, levels: Integers) -> list[str]:
-        sizes, names = self.groups.sizes, self.model.labels.levels(self.groups.name, map(self.groups.label, levels))
-        pairs = zip(names, levels, strict=True)
+        sizes, pairs = self.groups.sizes, zip(self.names(levels), levels, strict=True)
         return [f"{name}: {number(self.modes[i])}, from {counted(sizes[i], 'row')}" for name, i in pairs]
 
 
@@ -86,15 +89,38 @@ def evenly_spaced_indices(count: int, most: int) -> Integers:
 
 
 @cached_layout
-def _caterpillar_layout(title: str, x_title: str, y_title: str, hint: str) -> Layers:
+def _caterpillar_layout(title: str, x_title: str, y_title: str, hint: str, names: tuple[str, ...]) -> Layers:
     x, y = x_axis(x_title).axis(tickMinStep=1), y_axis(y_title)
+    if names:
+        ticks: dict[str, Any] = {
+            "values": list(range(1, len(names) + 1)),
+            "tickCount": len(names),
+            "labelOverlap": False,
+        }
+        x = x.axis(
+            **ticks,
+            labelExpr="names[datum.value - 1]",
+            labelAngle=-90,
+            labelLimit=70,
+            labelFontSize=9.5,
+            labelFlush=False,
+        )
     levels = table("levels").encode(x, tooltip="tip:N")
     return alt.layer(
         table("zero").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
         levels.mark_rule(color=BLUE, opacity=0.5, strokeWidth=1.5).encode(y_axis(y_title, "low"), y2="high:Q"),
         levels.mark_circle(color=BLUE, size=28, opacity=1).encode(y),
+        table("ends")
+        .mark_text(
+            color=GREY,
+            fontSize=10.5,
+            dx=alt.expr("datum.x > 1 ? -6 : 6"),
+            align=alt.expr("datum.x > 1 ? 'right' : 'left'"),
+            limit=90,
+        )
+        .encode(x, y, text="name:N"),
         title=heading(title, hint),
-    )
+    ).add_params(alt.param("names", list(names)))
 
 
 def caterpillar_plot(effect: GroupEffect, level: float) -> Chart:
@@ -103,9 +129,13 @@ def caterpillar_plot(effect: GroupEffect, level: float) -> Chart:
     y, half = effect.modes[levels], wald_quantile(level) * effect.errors[levels]
     shown = {"x": ranks + 1.0, "y": y, "low": y - half, "high": y + half, "tip": text_column(effect.tooltips(levels))}
     hint = "Each group's effect, in order" if len(ranks) == count else f"{len(ranks)} of {count:,}, evenly by rank"
-    spec = _caterpillar_layout(effect.title, f"Rank of {effect.groups_title}", effect.axis_title, hint)
+    names = effect.names(levels) if count <= MOST_NAMED else ()
+    ends = [] if names else [0, -1]  # where there is no room for every name
+    named = {"x": ranks[ends] + 1.0, "y": y[ends], "name": text_column(effect.names(levels[ends]))}
+    along = effect.groups_title if names else f"Rank of {effect.groups_title}"
+    spec = _caterpillar_layout(effect.title, along, effect.axis_title, hint, names)
     description = f"The {effect.name} of each {effect.groups_title} with its interval, in order."
-    return Chart(spec, {"levels": shown, "zero": {"y": np.zeros(1)}}, description)
+    return Chart(spec, {"levels": shown, "ends": named, "zero": {"y": np.zeros(1)}}, description)
 
 
 @cached_layout
@@ -143,6 +173,9 @@ def _shrinkage_layout(y_title: str, hint: str) -> Layers:
     return alt.layer(
         pairs.mark_line(color=BLUE, opacity=0.45, strokeWidth=1.2).encode(detail="level:N"),
         pairs.mark_circle(color=BLUE, size=28, opacity=0.9),
+        table("ends")
+        .mark_text(color=GREY, fontSize=10.5, dx=7, align="left", limit=60)
+        .encode(x, y_axis(y_title), text="name:N"),
         title=heading("Shrinkage", hint),
     ).add_params(names)
 
@@ -161,4 +194,5 @@ def shrinkage_plot(effect: GroupEffect) -> Chart:
         "tip": text_column(effect.tooltips(levels) * 2),
     }
     description = f"The {effect.name} of each {effect.groups_title} from its own rows, beside the model's shrunken one."
-    return Chart(_shrinkage_layout(effect.axis_title, hint), {"pairs": pairs}, description)
+    ends = {"x": np.ones(2), "y": effect.modes[levels[[0, -1]]], "name": text_column(effect.names(levels[[0, -1]]))}
+    return Chart(_shrinkage_layout(effect.axis_title, hint), {"pairs": pairs, "ends": ends}, description)

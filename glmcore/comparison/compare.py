@@ -15,7 +15,7 @@ from glmcore.comparison.scores import log_score, shared_folds
 from glmcore.errors import InputError, counted
 from glmcore.inference.base import JointTest
 from glmcore.models.model import Model
-from glmcore.tables.statistics import information_criterion, wald_test
+from glmcore.tables.statistics import information_criterion, statistics, wald_test
 
 NO_TEST = JointTest("", np.nan, np.nan, np.nan)
 
@@ -24,7 +24,8 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     """One row for each model, in order, on the rows that they share. `note` says why a figure is missing.
 
     `statistic` and `p_value` test a model against the one before it, where one is nested in the other. With `folds`,
-    `log_score` is the cross-validated mean log-likelihood of a case. `best` marks the lowest AIC.
+    `log_score` is the cross-validated mean log-likelihood of a case. `best` marks the lowest AIC. Linear models have
+    `r_squared`, and `delta_r_squared` from the one before.
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise InputError("compare takes fitted models, one after another: compare(first, second).")
@@ -75,7 +76,23 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     table.insert(7, "delta_aic", delta)
     table.insert(8, "aic_weight", np.exp(-delta / 2) / np.exp(-delta / 2).sum())
     table.insert(9, "best", delta < 1e-6)
+    table["r_squared"] = explained = np.array([_r_squared(model) for model in fitted])
+    is_alike = [
+        not why_incomparable(a, b) or bool(a.imputation and np.isfinite(p))
+        for a, b, p in zip(fitted[1:], fitted, table["p_value"][1:], strict=False)
+    ]
+    table["delta_r_squared"] = np.append(np.nan, np.where(is_alike, np.diff(explained), np.nan))
     return table
+
+
+@np.errstate(all="ignore")
+def _r_squared(model: Model) -> float:
+    """That of a plain linear model with an intercept, or its mean over imputed sets. NaN for any other."""
+    if not (model.is_linear and model.glm and model.converged and model.design.formula.intercept):
+        return np.nan
+    if model.imputation:
+        return statistics(model)["deviance_explained"]
+    return 1 - float(np.divide(model.fit.deviance, model.submodels.null_deviance))
 
 
 def columns_for_test(test: JointTest) -> dict[str, object]:

@@ -27,7 +27,7 @@ def marginal_effects(
     inputs = Counterfactuals(model.averaged)
     names = inputs.mean_predictors if columns is None else [columns] if isinstance(columns, str) else list(columns)
     scale = "original" if back_transform else "response"
-    effects = [(name, *effect) for name in names for effect in _average_effects(inputs, name, inputs.rows, scale)]
+    effects = [(name, *effect) for name in names for effect in average_effect(inputs, name, inputs.rows, scale)]
     return _effects_table(inputs, effects, level)
 
 
@@ -46,7 +46,7 @@ def quartile_effects(
     rows = inputs.with_value(*held) if held else inputs.rows
     for name in columns:
         if inputs[name].contrast_levels:
-            found, span = _average_effects(inputs, name, rows, "original"), (np.nan, np.nan)
+            found, span = average_effect(inputs, name, rows, "original"), (np.nan, np.nan)
         else:
             span = inputs.quartiles(name)
             tables = (inputs.with_value(name, end, rows) for end in span)
@@ -74,7 +74,7 @@ def slopes(
     inputs = Counterfactuals(model.averaged)
     effects, held, scale = [], [], "original" if back_transform and scale == "response" else scale
     for label, value in inputs.settings(by, at).items():
-        found = _average_effects(inputs, of, inputs.with_value(by, value), scale)
+        found = average_effect(inputs, of, inputs.with_value(by, value), scale)
         effects += [(of, *effect) for effect in found]
         held += [label] * len(found) * max(len(model.categories), 1)
     table = _effects_table(inputs, effects, level)
@@ -83,7 +83,7 @@ def slopes(
 
 
 @np.errstate(all="ignore")
-def _average_effects(inputs: Counterfactuals, name: str, rows: pd.DataFrame, scale: str) -> list[tuple[str, Floats]]:
+def average_effect(inputs: Counterfactuals, name: str, rows: pd.DataFrame, scale: str) -> list[tuple[str, Floats]]:
     """A predictor's average slope, or each level's average change from the reference, with its gradient."""
     model, column = inputs.model, inputs[name]
     weights = model.response.counts

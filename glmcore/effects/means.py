@@ -10,14 +10,18 @@ import numpy as np
 import pandas as pd
 
 from glmcore.effects.counterfactuals import Counterfactuals, delta_method, weighted_total
-from glmcore.effects.multiplicity import holm_adjust, tukey_p_value, tukey_quantile
+from glmcore.effects.multiplicity import LargestT, compact_letters, holm_adjust, tukey_p_value, tukey_quantile
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import names_in
+from glmcore.formula.values import level_name
+from glmcore.inference.base import Uncertainty
 from glmcore.models.model import Model
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, Integers
 from glmcore.tables import predictions
 from glmcore.tables.coefficients import COLUMNS, wald_columns
+from glmcore.tables.statistics import statistics
 
+ADJUSTMENTS = ("tukey", "dunnett", "holm", "none")
 MOST_GRID_ROWS, MOST_MEANS, MOST_COMPARED = 500_000, 2_000, 60
 
 
@@ -27,12 +31,14 @@ def marginal_means(
     at: dict[str, Any] | None = None,
     level: float = 0.95,
     back_transform: bool = False,
+    letters: bool = False,
 ) -> pd.DataFrame:
     """The mean at each level of `by`, with the other factors' levels weighted equally and numbers at their means.
 
     `at` gives other values for any predictors. A number in `by` is taken at its quartiles. An exposure is at its
     mean unless `at` names it, and a column `at_NAME` says where. `attrs["notes"]` names any interaction that the
-    means leave out of sight. With `back_transform`, a response such as log(y) is given in the units of y.
+    means leave out of sight. With `back_transform`, a response such as log(y) is given in the units of y. With
+    `letters`, two means share one exactly where Tukey's test does not tell them apart.
     """
     index, totals = _grid_means(model, by, at or {}, MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
@@ -41,9 +47,28 @@ def marginal_means(
     table = pd.DataFrame(band.T, columns=predictions.COLUMNS.copy())
     for name, value in _exposure_values(Counterfactuals(model), at or {}).items():
         table[f"at_{name}"] = value
+    if letters:
+        table["letters"] = _letters(model, by, at, level, table["estimate"].to_numpy())
     table = predictions.label_by_category(model, table, index)
     table.attrs["notes"] = _interaction_notes(model, list(map(str, index.names)), at or {})
     return table
+
+
+def _letters(
+    model: Model, by: str | Sequence[str], at: dict[str, Any] | None, level: float, means: Floats
+) -> list[str]:
+    """A mean that cannot be estimated has none."""
+    if model.categories:
+        raise InputError("Letters compare means, and this response has a probability for each category.")
+    p_values = contrasts(model, by, "tukey", at, level)["p_value"] if len(means) > 1 else []
+    pairs, known = zip(combinations(range(len(means)), 2), p_values, strict=True), ~np.isnan(means)
+    tested = [(pair, p) for pair, p in pairs if known[list(pair)].all()]
+    if any(np.isnan(p) for _, p in tested):
+        raise InputError("Some of these means cannot be tested against each other, so they have no letters.")
+    places, found = np.cumsum(known) - 1, np.full(len(means), "", dtype=object)
+    differing = [(places[i], places[j]) for (i, j), p in tested if p < 1 - level]
+    found[known] = compact_letters(np.argsort(means[known], kind="stable"), differing)
+    return found.tolist()
 
 
 def _interaction_notes(model: Model, by: list[str], at: dict[str, Any]) -> list[str]:
@@ -74,24 +99,29 @@ def _exposure_values(inputs: Counterfactuals, at: dict[str, Any]) -> dict[str, A
 def contrasts(
     model: Model,
     by: str | Sequence[str],
-    adjust: str = "tukey",
+    adjust: str | None = None,
     at: dict[str, Any] | None = None,
     level: float = 0.95,
     back_transform: bool = False,
+    against: Any = None,
+    reverse: bool = False,
 ) -> pd.DataFrame:
-    """Every pair of marginal means, `first` minus `second`, on the model's `averaging_scale`.
+    """Every pair of marginal means, or each `against` a control: `first` minus `second`, on the `averaging_scale`.
 
-    Under a log or logit link, `ratio`, `ratio_low` and `ratio_high` give the same as ratios of means or odds. So
-    they do for a logged response, with `back_transform`. Holm's p-values come with Bonferroni's intervals. Each
-    category is adjusted on its own.
+    As in emmeans, the earlier level is `first`; with `reverse` the later is, as in the coefficients. `adjust` is
+    Tukey's for every pair and Dunnett's against a control, unless it is given. Holm's p-values come with Bonferroni's
+    intervals. Each category is adjusted on its own. Under a log or logit link, `ratio`, `ratio_low` and `ratio_high`
+    give the same as ratios of means or odds. So they do for a logged response, with `back_transform`. A linear model
+    adds `cohens_d`.
     """
-    if adjust not in ("tukey", "holm", "none"):
-        raise InputError(f"There is no adjustment called {adjust}. Choose tukey, holm or none.")
+    adjust = adjust or ("tukey" if against is None else "dunnett")
+    if adjust not in ADJUSTMENTS:
+        raise InputError(f"There is no adjustment called {adjust}. Choose {listing(ADJUSTMENTS, last='or')}.")
     index, totals = _grid_means(model, by, at or {}, MOST_COMPARED)
     if len(index) < 2:
         raise InputError("Contrasts need at least two levels or values to compare.")
     labels = [label if isinstance(label, str) else ", ".join(label) for label in index]
-    first, second = np.array(list(combinations(range(len(index)), 2))).T
+    first, second = _pairs(labels, labels[0] if against is None and adjust == "dunnett" else against, reverse)
     differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
     uncertainty, pairs = delta_method(model, differences), len(first)
     scale = model.predictions.averaging_scale
@@ -107,6 +137,8 @@ def contrasts(
         for i in np.flatnonzero(np.isfinite(values[3])):
             values[3, i] = tukey_p_value(values[2, i], len(index), dfs[i])
             values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
+    elif adjust == "dunnett":
+        _adjust_by_dunnett(values, differences[:, 1:] @ model.errors.for_contrasts.root, uncertainty, pairs, level)
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
         table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
@@ -116,8 +148,40 @@ def contrasts(
     if rate is not None:
         log_ratios = [rate * values[0], *np.sort(rate * values[4:], 0)]
         table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(log_ratios)
+    if np.isfinite(spread := _sd_of_rows(model)):
+        table["cohens_d"] = values[0] / spread
     names = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
     return predictions.label_by_category(model, table, pd.Index(names, name="contrast"))
+
+
+def _pairs(labels: list[str], against: Any, reverse: bool) -> Integers:
+    """The places of each contrast's first level, and those of its second."""
+    if against is None:
+        return np.array(list(combinations(range(len(labels)), 2))).T[:: -1 if reverse else 1]
+    name = ", ".join(map(level_name, against)) if isinstance(against, tuple | list) else level_name(against)
+    if name not in labels:
+        raise InputError(f"There is no level {name} to compare against. Choose {listing(labels, 8, 'or')}.")
+    return np.array([(place, labels.index(name)) for place, label in enumerate(labels) if label != name]).T
+
+
+def _adjust_by_dunnett(values: Floats, root: Floats, uncertainty: Uncertainty, pairs: int, level: float) -> None:
+    """Change the p-values and limits among these `wald_columns`, for one category at a time."""
+    dfs = np.broadcast_to(uncertainty.df, len(root))
+    for family in np.arange(len(root)).reshape(pairs, -1).T:
+        if len(known := family[np.isfinite(values[3, family])]) > 1:
+            largest = LargestT(root[known])
+            quantile = cache(partial(largest.quantile, level))
+            for i in known:
+                values[3, i] = largest.p_value(values[2, i], dfs[i])
+                values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
+
+
+def _sd_of_rows(model: Model) -> float:
+    """The SD about the means, that of any groups included. NaN unless the model is linear and gives all rows one."""
+    is_uneven = model.spec.dispersion or model.spec.weighting == "precision" or model.correlation
+    if not model.is_linear or is_uneven or model.is_censored or model.fit.is_exact:
+        return np.nan
+    return float(np.sqrt(model.fit.dispersion / (1 - (statistics(model)["icc"] if model.is_mixed else 0))))
 
 
 def _grid_means(model: Model, by: str | Sequence[str], at: dict[str, Any], most: int) -> tuple[pd.Index, Floats]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from glmcore.explain.numbers import format_value, step_size
+from glmcore.explain.effects import per_step
+from glmcore.explain.numbers import format_value
 from glmcore.formula.syntax import Name, Node
 from glmcore.preparation.columns import Columns
 
@@ -18,7 +19,7 @@ def effect_label(name: str, level: str, step: float, columns: Columns) -> str:
     """The label of an average effect, such as 'age, per 10' or 'sex: male vs female'."""
     labels, column = columns.labels, columns[name]
     if not level:
-        return f"{labels.title(name)}, per {labels.change(name, step_size(step, column.calendar))}"
+        return f"{labels.title(name)}, {per_step(column, step, labels)}"
     if not column.is_text and column.is_binary:
         level = f"{level} vs {next(other for other in column.levels if other != level)}"
     return f"{labels.title(name)}: {contrast_label(name, level, columns)}"

@@ -9,11 +9,9 @@ import pandas as pd
 from glmcore.comparison.lineage import column_history
 from glmcore.design.coding import Coefficient
 from glmcore.errors import InputError, listing, upper_first
-from glmcore.explain.effects import coefficient_titles
 from glmcore.explain.labels import errors_title, model_title, row_filter_phrases, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.families.traits import Trait
-from glmcore.labels import told_apart
 from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.coefficients import wald_table
 
@@ -142,16 +140,6 @@ def coefficients_side_by_side(models: dict[str, Model]) -> tuple[pd.DataFrame, l
             f"The steps that make {listing(remade)} differ between the models, so the units or levels may too."
         )
     return pd.concat(columns, axis=1).rename_axis("term"), notes
-
-
-def side_by_side_titles(models: dict[str, Model]) -> dict[str, str]:
-    """Each term of that table in the models' labels. Where they differ, the last model's are used."""
-    opposed, found = _have_opposed_zero_parts(models), {}
-    for model in models.values():
-        titles = coefficient_titles(model)
-        for each in model.coefficients:
-            found[_row_name(model, each, each.name, opposed)] = _row_name(model, each, titles[each.name], opposed)
-    return told_apart(found)
 
 
 def _have_opposed_zero_parts(models: dict[str, Model]) -> bool:

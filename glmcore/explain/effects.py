@@ -266,7 +266,12 @@ def _label_variable(
         return _VariableLabel(
             label, " vs ".join(labels.value(column.name, short(v)) for v in (column.high, column.low)), step
         )
-    return _VariableLabel(label, f"per {labels.change(column.name, step_size(step, column.calendar))}", step)
+    return _VariableLabel(label, per_step(column, step, labels), step)
+
+
+def per_step(column: Column, step: float, labels: Labels) -> str:
+    size = labels.change(column.name, step_size(step, column.calendar))
+    return f"per SD ({size})" if step == column.sd_step != column.unit else f"per {size}"
 
 
 def is_plain_scale_call(variable: Node) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from glmcore.effects.tipping import SHIFTS, level_that_is_counted, tipping_point
 from glmcore.errors import listing
 from glmcore.explain.effects import Effect, measure_name, ratio_name, readable_effects
 from glmcore.explain.numbers import MISSING, fixed, format_value, interval, number, ratio, short
+from glmcore.explain.tables import WordedTable
 from glmcore.formula.dates import calendar_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Node, names_in
@@ -25,14 +25,6 @@ MOST_ROWS = 12
 ASSUMPTION = (
     "Filling supposes that a value's being missing depends only on what was observed. No data can show that it does."
 )
-
-
-class WordedTable(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    figures: pd.DataFrame
-    note: str
 
 
 def differences_table(model: Model) -> WordedTable:

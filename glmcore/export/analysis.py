@@ -24,6 +24,7 @@ from glmcore.preparation.columns import Columns
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.steps import Steps, starting_table
 from glmcore.reading import Origin, ReadOptions, file_content, read_bytes, require_answered
+from glmcore.saving.choices import PaperChoices
 from glmcore.study import NO_STUDY, Study
 from glmcore.support.lazy import cached_property
 from glmcore.tables.coefficients import coefficients
@@ -75,6 +76,7 @@ class FittedAnalysis:
     known_coefficients: pd.DataFrame | None = None  # at `level`, where a page has them already
     stops: tuple[TrailStep, ...] = ()  # the models on the way to this one, if remedies led to it
     study: Study = NO_STUDY
+    paper: PaperChoices = field(default_factory=PaperChoices)
 
     @classmethod
     def fit(cls, data: SourceData, spec: ModelSpec, steps: Steps = ()) -> "FittedAnalysis":

@@ -26,7 +26,7 @@ def observed_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
         caption += " Their intervals take the rows as independent." * bool(
             bands and (model.is_mixed or model.spec.cluster)
         )
-        caption += " The Export tab has others." * (len(curves) > MOST_CHARTS)
+        caption += " The Paper tab has others." * (len(curves) > MOST_CHARTS)
         yield Figure([draw() for draw in curves[:MOST_CHARTS]], caption)
     if make := design_table_makers(analysis).get(NUMBERS_BY_VISIT):
         by, time, labels = visit_split(model), model.correlation.time_name, model.labels
@@ -49,7 +49,7 @@ def observed_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
 def surface_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
     if maps := list(surface_makers(analysis).values()):
         caption = "Each smooth surface on the scale of the link, where there are rows near."
-        caption += " The Export tab has others." * (len(maps) > MOST_CHARTS)
+        caption += " The Paper tab has others." * (len(maps) > MOST_CHARTS)
         yield Figure([draw() for draw in maps[:MOST_CHARTS]], caption)
 
 

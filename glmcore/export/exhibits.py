@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmcore.charts.base import Chart
 from glmcore.export.document import Block, Figure, Grid, Heading, Paragraph
+from glmcore.export.figure_options import FigureOptions
 from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits_format, grid_file, table_file
 from glmcore.export.pictures import Picture, render_chart
 from glmcore.saving.report_items import SavedExhibit, SavedFigure, SavedTable
@@ -27,6 +28,7 @@ class Exhibit:
     source: str = ""  # the model that it came from, in words
     model: str = ""  # the same, by `model_identity`
     is_of_earlier_data: bool = False  # whether its file has since been corrected, or read in another way
+    calls: tuple[str, ...] = ()  # of `glmcore` that give its figures, as JSON, for the scripts
 
     @classmethod
     def of_table(cls, title: str, table: pd.DataFrame) -> "Exhibit":
@@ -53,7 +55,7 @@ class Exhibit:
         else:
             png = own.png if isinstance(own, Picture) else render_chart(own, "png", *self._figure(own).size)
             content = SavedFigure(own.description, base64.b64encode(png).decode())
-        origin = self.source, self.model, self.is_of_earlier_data
+        origin = self.source, self.model, self.is_of_earlier_data, self.calls
         return SavedExhibit(self.title, content, self.lead, tuple(self.notes), *origin)
 
     def _figure(self, chart: Chart | Picture) -> Figure:
@@ -88,15 +90,19 @@ class Exhibit:
         shape = (0, 0) if self.figures is None else self.figures.shape
         return {kind: label for kind, label in TABLE_FORMATS.items() if kind != "xlsx" or fits_format(shape, kind)}
 
-    def file(self, kind: str) -> bytes:
+    def file(self, kind: str, options: FigureOptions | None = None) -> bytes:
         """The bytes of a file. Word and LaTeX have a table as it is shown, and CSV and Excel the numbers behind it."""
         if isinstance(self.content, Chart):
-            return chart_file(self.content, kind, height=max(self.height, 340))
+            return chart_file(self.content, kind, height=max(self.height, 340), options=options)
         assert isinstance(self.content, Grid)  # a picture is only ever in a report
         if kind in ("docx", "tex"):
-            return grid_file(self.content, kind)
+            return grid_file(self.content, kind, " ".join(self.notes))
         shown = pd.DataFrame(self.content.rows, columns=pd.Index(self.content.header))
-        return table_file(shown if self.figures is None else self.figures, kind, self.title)
+        return (
+            table_file(shown, kind, self.title)
+            if self.figures is None
+            else table_file(self.figures, kind, self.title, shown)
+        )
 
 
 def further_results(exhibits: Sequence[Exhibit], model: str) -> Iterator[Block]:

@@ -12,7 +12,8 @@ from pyarrow.csv import write_csv
 
 from glmcore.charts.base import Chart
 from glmcore.errors import InputError, listing
-from glmcore.export.document import Document, Grid, index_as_columns, printable
+from glmcore.export.document import Document, Grid, Paragraph, index_as_columns, printable
+from glmcore.export.figure_options import FigureOptions
 from glmcore.export.latex import latex_table
 from glmcore.export.pictures import CHART_FORMATS, render_chart
 from glmcore.export.word_document import word_file
@@ -35,8 +36,11 @@ MIME_TYPES = {
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 
-def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
-    """The table as a file of a `kind` in TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded."""
+def table_file(table: pd.DataFrame, kind: str, title: str = "Table", shown: pd.DataFrame | None = None) -> bytes:
+    """The table as a file of a `kind` in TABLE_FORMATS. CSV and Excel keep every digit; Word and LaTeX are rounded.
+
+    Excel takes the table as it was `shown` for a second sheet.
+    """
     if kind not in TABLE_FORMATS:
         raise InputError(f"A table is saved as {listing(TABLE_FORMATS, last='or')}, not as {kind}.")
     if not fits_format(table.shape, kind):
@@ -46,22 +50,28 @@ def table_file(table: pd.DataFrame, kind: str, title: str = "Table") -> bytes:
     if kind == "csv":
         return _csv_file(index_as_columns(table))
     if kind == "xlsx":
-        return _excel_file(index_as_columns(table), title)
+        return _excel_file([(title, index_as_columns(table)), *([] if shown is None else [("As shown", shown)])])
     return grid_file(Grid.of(table, title), kind)
 
 
-def grid_file(grid: Grid, kind: str) -> bytes:
-    return word_file(Document("", "", [grid])) if kind == "docx" else latex_table(grid).encode()
+def grid_file(grid: Grid, kind: str, note: str = "") -> bytes:
+    if kind == "docx":
+        return word_file(Document("", "", [grid, *[Paragraph(note, style="note")] * bool(note)]))
+    return latex_table(grid, note).encode()
 
 
 def fits_format(shape: tuple[int, int], kind: str) -> bool:
     return shape[0] <= MOST_ROWS[kind] and math.prod(shape) <= MOST_CELLS[kind]
 
 
-def chart_file(chart: Chart, kind: str, width: int = 620, height: int = 340) -> bytes:
-    """The chart as a file of a `kind` in CHART_FORMATS."""
+def chart_file(
+    chart: Chart, kind: str, width: int = 620, height: int = 340, options: FigureOptions | None = None
+) -> bytes:
+    """The chart as a file of a `kind` in CHART_FORMATS. `options` have their own size."""
     if kind not in CHART_FORMATS:
         raise InputError(f"A chart is saved as {listing(CHART_FORMATS, last='or')}, not as {kind}.")
+    if options:
+        return render_chart(options.applied_to(chart), kind, *options.pixels, options.dpi)
     return render_chart(chart, kind, width, height)
 
 
@@ -89,20 +99,25 @@ def _arrow_column(column: pd.Series) -> pa.Array:
     )
 
 
-def _excel_file(table: pd.DataFrame, title: str) -> bytes:
+def _excel_file(sheets: list[tuple[str, pd.DataFrame]]) -> bytes:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
-        sheet = book.add_worksheet(re.sub(r"[\[\]:*?/\\']", " ", printable(title))[:31].strip() or "Table")
-        bold = book.add_format({"bold": True, "bottom": 1})
-        for j, (name, column) in enumerate(table.items()):
-            sheet.write_string(0, j, str(name), bold)
-            for i, (value, missing) in enumerate(zip(column.tolist(), column.isna().tolist(), strict=True), 1):
-                if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
-                    sheet.write_number(i, j, value)
-                elif not missing:
-                    sheet.write_string(i, j, str(value))
-            widest = max(len(str(value)) for value in [name, *column.iloc[:200]]) if column.dtype.kind == "O" else 11
-            sheet.set_column(j, j, min(max(widest, len(str(name))) + 2, 70))
-        sheet.freeze_panes(1, 0)
+        for title, table in sheets:
+            _write_sheet(book, title, table)
     return file.getvalue()
+
+
+def _write_sheet(book: Any, title: str, table: pd.DataFrame) -> None:
+    sheet = book.add_worksheet(re.sub(r"[\[\]:*?/\\']", " ", printable(title))[:31].strip() or "Table")
+    bold = book.add_format({"bold": True, "bottom": 1})
+    for j, (name, column) in enumerate(table.items()):
+        sheet.write_string(0, j, str(name), bold)
+        for i, (value, missing) in enumerate(zip(column.tolist(), column.isna().tolist(), strict=True), 1):
+            if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+                sheet.write_number(i, j, value)
+            elif not missing:
+                sheet.write_string(i, j, str(value))
+        widest = max(len(str(value)) for value in [name, *column.iloc[:200]]) if column.dtype.kind == "O" else 11
+        sheet.set_column(j, j, min(max(widest, len(str(name))) + 2, 70))
+    sheet.freeze_panes(1, 0)

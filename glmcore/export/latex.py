@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from glmcore.explain.equation import escape_latex
+from glmcore.explain.tables import INDENT
 from glmcore.export.document import Grid, printable
 
 LONGEST_FLOAT = 40
@@ -28,7 +29,7 @@ def _latex_character(character: str) -> str:
         command = greek[2].lower() if greek[1] == "SMALL" else greek[2].capitalize()
         return _SYMBOLS.get(base) or (f"$\\{command}$" if "Α" <= base <= "ω" else character)
     if unicodedata.category(character) == "Zs":
-        return " "
+        return r"\quad{}" if character == INDENT else " "
     return _SYMBOLS.get(character, escape_latex(character))
 
 
@@ -40,14 +41,15 @@ def _latex_cell(cell: str) -> str:
     return text.replace("$$", "{}")
 
 
-def latex_table(grid: Grid) -> str:
+def latex_table(grid: Grid, note: str = "") -> str:
     """The table as LaTeX. One that is too wide to shrink to the page goes on in further tables."""
     floats = len(grid.rows) <= LONGEST_FLOAT and len(grid.split_to_fit(WIDEST_SHRUNK, WIDEST_CELL)) == 1
+    below = [rf"\par\smallskip{{\raggedright\footnotesize\noindent {_latex_cell(note)}\par}}"] * bool(note)
     if floats:
-        body = "\n".join(_floating_table_lines(grid))
+        body = "\n".join(_floating_table_lines(grid, below))
     else:
         pieces = grid.split_to_fit(WIDEST_LONG, WIDEST_CELL)
-        body = "\n".join(line for i, piece in enumerate(pieces) for line in _longtable_lines(piece, i))
+        body = "\n".join([*(line for i, piece in enumerate(pieces) for line in _longtable_lines(piece, i)), *below])
     needs = [rf"% Needs \usepackage{{booktabs,{'graphicx' if floats else 'longtable'}}}"]
     if _UNSETTABLE.search(body):
         needs.append("% pdfLaTeX cannot set some of its letters. Use LuaLaTeX or XeLaTeX, with a font that has them.")
@@ -56,12 +58,12 @@ def latex_table(grid: Grid) -> str:
     return "\n".join([*needs, body, ""])
 
 
-def _floating_table_lines(grid: Grid) -> list[str]:
+def _floating_table_lines(grid: Grid, below: list[str]) -> list[str]:
     columns, top, rows = _tabular_parts(grid, WIDEST_PLAIN)
     table = [rf"\begin{{tabular}}{{{columns}}}", *top, *rows, r"\bottomrule", r"\end{tabular}"]
     fitted = [r"\resizebox{\linewidth}{!}{%", *table, "}"] if _table_width(grid) > WIDEST_PLAIN else table
     caption = rf"\caption{{{_latex_cell(grid.caption)}}}"
-    return [r"\begin{table}", r"\centering", caption, r"\smallskip", *fitted, r"\end{table}"]
+    return [r"\begin{table}", r"\centering", caption, r"\smallskip", *fitted, *below, r"\end{table}"]
 
 
 def _longtable_lines(grid: Grid, earlier: int) -> list[str]:

@@ -15,14 +15,15 @@ from glmcore.explain.effects import in_question_first, readable_effects
 from glmcore.explain.missing import (
     ASSUMPTION,
     Sensitivity,
-    WordedTable,
     against_complete_rows,
     differences_table,
     effects_to_follow,
 )
 from glmcore.explain.numbers import percent
+from glmcore.explain.tables import WordedTable
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.document import Block, Bullets, Figure, Grid, Heading, Paragraph
+from glmcore.export.document import Block, Bullets, Figure, Heading, Paragraph
+from glmcore.export.paper_tables import table_blocks
 from glmcore.models.model import Model
 from glmcore.tables.coefficients import coefficients
 from glmcore.tables.missing import IncompleteRows, has_gaps, missing_differences, missing_pattern
@@ -97,22 +98,16 @@ def _comparison(analysis: FittedAnalysis) -> WordedTable:
     )
 
 
-def _table_blocks(table: WordedTable) -> Iterator[Block]:
-    if table.rows:
-        yield Grid(table.title, table.header, table.rows, [j > 0 for j in range(len(table.header))])
-        yield Paragraph(table.note, style="note")
-
-
 def missing_section(analysis: FittedAnalysis) -> Iterator[Block]:
     model = analysis.model
     if not (model.imputation or (has_gaps(model) and IncompleteRows(model).is_incomplete.mean() >= FEW_ROWS_LOST)):
         return
     yield Heading("Missing values")
-    yield from _table_blocks(differences_table(model))
+    yield from table_blocks(differences_table(model))
     charts = [draw() for draw in list(missing_chart_makers(analysis).values())[: MOST_CHARTS + 1]]
     yield Figure(charts, "The pattern of gaps" + ", and the filled values of all sets" * bool(model.imputation) + ".")
     if model.imputation:
-        yield from _table_blocks(_comparison(analysis))
+        yield from table_blocks(_comparison(analysis))
         yield Paragraph(ASSUMPTION)
         if lines := list(_tipping_sentences(analysis)):
             yield Bullets(lines)

@@ -16,7 +16,9 @@ from glmcore.support.memory import MB, claim, counting_child
 
 CHART_FORMATS = {"svg": "SVG", "pdf": "PDF", "png": "PNG"}
 WORKER_BYTES = 170 * MB
-_draw: ContextVar[Callable[[dict[str, Any], str], bytes]] = ContextVar("draw", default=picture_worker.render)
+_draw: ContextVar[Callable[[dict[str, Any], str, int | None], bytes]] = ContextVar(
+    "draw", default=picture_worker.render
+)
 _AXES = {"gridColor": "#ECEEF1", "domainColor": "#B8BEC7", "tickColor": "#B8BEC7", "titleFontWeight": "normal"}
 
 
@@ -28,14 +30,20 @@ class Picture:
     description: str
 
 
-def render_chart(chart: Chart, kind: str, width: int, height: int) -> bytes:
-    """The chart as an image file, sized in CSS pixels with its titles. A chart with a height of its own keeps it."""
+def paper_spec(chart: Chart, width: int, height: int, is_exact: bool = False) -> dict[str, Any]:
+    """The chart on white, sized in CSS pixels with its titles. One with a height of its own keeps it, unless exact."""
     spec = chart.to_dict()
     config = spec["config"] | {"background": "white", "font": "Liberation Sans, Arial, Helvetica, sans-serif"}
-    config["axis"] = config.get("axis", {}) | _AXES
-    fitted = {"type": "fit-x" if "height" in spec else "fit", "contains": "padding"}
-    spec = {"height": height} | spec | {"width": width, "autosize": fitted, "config": config, "padding": 6}
-    return _draw.get()(spec, kind)
+    config["axis"] = config.get("axis", {}) | _AXES | ({"titleLimit": 0} if is_exact else {})
+    spec = spec | {"height": height} if is_exact else spec
+    fitted = {"type": "fit-x" if "height" in spec and not is_exact else "fit", "contains": "padding"}
+    return {"height": height} | spec | {"width": width, "autosize": fitted, "config": config, "padding": 6}
+
+
+def render_chart(chart: Chart, kind: str, width: int, height: int, dpi: int | None = None) -> bytes:
+    """The chart as an image file. With `dpi`, it is just that size in print."""
+    claim(4 * round(width * height * ((dpi or 0) / 96) ** 2) * (kind == "png"))
+    return _draw.get()(paper_spec(chart, width, height, is_exact=bool(dpi)), kind, dpi)
 
 
 @contextmanager
@@ -51,10 +59,10 @@ def rendering_in_subprocess() -> Iterator[None]:
         cleanup.enter_context(counting_child(process.pid))
         return process
 
-    def draw(spec: dict[str, Any], kind: str) -> bytes:
+    def draw(spec: dict[str, Any], kind: str, dpi: int | None) -> bytes:
         requests, answers = worker().stdin, worker().stdout
         assert requests is not None and answers is not None
-        pickle.dump((spec, kind), requests)
+        pickle.dump((spec, kind, dpi), requests)
         requests.flush()
         return pickle.load(answers)
 

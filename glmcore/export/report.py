@@ -18,7 +18,7 @@ from glmcore.explain.groups import how_groups_differ, sentences_on_groups, varia
 from glmcore.explain.headline import headline_figures
 from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
-from glmcore.explain.numbers import MISSING, interval, number, p_value, percent, ratio
+from glmcore.explain.numbers import MISSING, fixed, interval, number, p_value, percent, ratio
 from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import caterpillar_makers, curve_makers, diagnostic_plots, forest_plots
@@ -27,10 +27,12 @@ from glmcore.export.document import Block, Bullets, Document, Figure, Grid, Head
 from glmcore.export.html_document import html_file
 from glmcore.export.methods import methods_paragraph, model_name
 from glmcore.export.missing_values import missing_section
+from glmcore.export.paper_tables import description_blocks, effect_blocks
 from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
-from glmcore.preparation.steps import Lengthen, Tabulate, data_steps
+from glmcore.preparation.reliability import reliability
+from glmcore.preparation.steps import Lengthen, ScaleScore, Tabulate, data_steps, prepare
 from glmcore.tables.groups import variance_components
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
@@ -98,11 +100,23 @@ def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
     elif key := model.labels.key(model.design.formula.names):
         yield Bullets(key)
-    steps = [step.sentence() for step in data_steps(analysis.steps)]
+    steps = list(_step_sentences(analysis))
     steps += [f"Keep the rows {choice}" for choice in range_phrases(model)]
     steps += [f"Leave out {rows_left_out(model)}"] * bool(spec.without)
     if steps:
         yield from (Heading("Steps", 2), Bullets(steps))
+    yield from description_blocks(analysis)
+
+
+def _step_sentences(analysis: FittedAnalysis) -> Iterator[str]:
+    """Each step in words, and a scale's with its reliability."""
+    for place, step in enumerate(steps := data_steps(analysis.steps)):
+        alpha = ""
+        if isinstance(step, ScaleScore):
+            with suppress(InputError):
+                found = reliability(prepare(analysis.data.original, steps[:place]), step.items, step.reverse).attrs
+                alpha = f" (Cronbach's α {fixed(found['alpha'], 2)}, from {found['n']:,} complete rows)"
+        yield step.sentence() + alpha
 
 
 def _rows_used_sentences(analysis: FittedAnalysis) -> str:
@@ -132,6 +146,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Figure([mosaic_plot(model, table_factors(model))], caption)
     yield from observed_blocks(analysis)
     yield from _coefficient_tables(analysis)
+    yield from effect_blocks(analysis)
     if model.is_mixed:
         yield from _group_variation_blocks(model, analysis)
     if by_part := effect_sentences(model, in_question_first(analysis.effects, analysis.study), level):
@@ -174,7 +189,7 @@ def _what_is_fitted(model: Model) -> str:
 
 def _omission_note(shown: int, count: int, things: str) -> Iterator[Block]:
     if shown < count:
-        yield Paragraph(f"Only {shown} of the {count:,} {things} are drawn. The Export tab has others.", style="note")
+        yield Paragraph(f"Only {shown} of the {count:,} {things} are drawn. The Paper tab has others.", style="note")
 
 
 def _group_variation_blocks(model: Model, analysis: FittedAnalysis) -> Iterator[Block]:

@@ -8,6 +8,7 @@ import numpy as np
 from glmcore.design.coding import Design
 from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients
+from glmcore.design.sum_contrasts import matrix_without
 from glmcore.families.joint import JointFamily
 from glmcore.fitting.basis import FRAGILE
 from glmcore.fitting.joint.estimation import JointEstimate
@@ -142,9 +143,11 @@ class JointFit(Fit):
         predictor = self.likelihood.predictors[block]
         return np.sqrt(predictor.matrix.squared_norms(self.information_root[predictor.columns]))
 
-    def likelihood_without_terms(self, terms: list[Term]) -> JointLikelihood:
+    def likelihood_without_terms(self, terms: list[Term], averaged: bool = False) -> JointLikelihood:
         matrices = [
-            matrix if design.formula is self.design.formula.dispersion else matrix.keep(~design.columns_of(terms))
+            matrix
+            if design.formula is self.design.formula.dispersion
+            else matrix_without(design, matrix, terms, averaged)
             for matrix, design in zip(self.likelihood.matrices, self.designs, strict=True)
         ]
         return replace(self.likelihood, matrices=matrices)

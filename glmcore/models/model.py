@@ -15,6 +15,7 @@ from glmcore.formula.back_transform import BackTransform, back_transform
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Node
+from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor, take_rows
 from glmcore.labels import NO_LABELS, Labels
 from glmcore.limits import LOCAL, Limits
@@ -25,14 +26,14 @@ from glmcore.models.data import ModelData
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
 from glmcore.models.imputed.build import impute, pool
-from glmcore.models.imputed.sets import NO_IMPUTATION, Imputation
+from glmcore.models.imputed.sets import NO_IMPUTATION, Imputation, SetFitter
 from glmcore.models.joint import JointFit
 from glmcore.models.parts import build_model_parts, refuse_unusable_errors
 from glmcore.models.prediction import Predictions
 from glmcore.models.random_effects import RandomEffects
 from glmcore.models.residuals import Residuals
 from glmcore.models.smooths import Smooth, build_smooths
-from glmcore.models.spec import FitOptions, rows_with_labels, wrong_type_message
+from glmcore.models.spec import FitOptions, Range, rows_with_labels, wrong_type_message
 from glmcore.models.standard_errors import StandardErrors
 from glmcore.models.stratified import StratifiedFit
 from glmcore.models.submodels import Submodels
@@ -42,6 +43,7 @@ from glmcore.support.lazy import cached_property
 
 # A row's own group where that is known; one whose effects are zero; one not yet seen; or the average over all.
 GROUPS = ("own", "typical", "new", "average")
+_USED = "is used "  # the name of a column that marks rows, which ends as none that was read from a file can
 
 
 @dataclass(frozen=True)
@@ -255,6 +257,22 @@ class Model(ModelData):
     def on_complete_rows(self) -> "Model":
         """The same model with its incomplete rows left out."""
         return self.chosen_spec.on_complete_rows.fit(self.recipe, self.limits) if self.imputation else self
+
+    def on_same_rows(self, formula: Formula) -> "Model":
+        """A model with fewer terms, fitted to just these rows, with the same knots, centres and filled values."""
+        spec, table = self.chosen_spec.with_formula(formula), self.table
+        plain, learned = spec.on_complete_rows, dict(self.frame.learned)
+
+        def fit_to(table: pd.DataFrame) -> Model:
+            return plain._fit_rows(replace(self.recipe, table=table), self.limits, learned)
+
+        if self.imputation:
+            sets = replace(self.imputation, whole=(fitter := SetFitter(table, slice(None), fit_to)), quick=fitter)
+            return _pooled_model(self.recipe, pool(spec, sets, iter(()), len(sets)))
+        if self.n < len(self.frame.data):  # a range, unlike a smaller table, leaves a survey its design
+            plain = replace(plain, ranges=(Range(_USED, 1, 1),), without=())
+            table = table.assign(**{_USED: self.used * 1.0})
+        return fit_to(table)
 
     def with_filled_shifted(self, column: str, shift: float, towards: str | None = None) -> "Model":
         """The pooled model with one column's filled values moved by `shift` SDs, or `towards` a level."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from glmcore.design.matrix import Matrix
+from glmcore.design.sum_contrasts import matrix_without
 from glmcore.fitting.glm import null_model
 from glmcore.fitting.glm.likelihood import Likelihood
 from glmcore.fitting.joint.estimation import estimate_jointly
@@ -44,8 +45,11 @@ class Submodels(ABC):
         return self.fit.spec.method is None and not self.fit.smoothing
 
     @abstractmethod
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
-        """The rise in deviance and the fall in rank when these terms' columns are left out of every part."""
+    def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
+        """The rise in deviance and the fall in rank when these terms' columns are left out of every part.
+
+        If `averaged`, one term loses only its effect averaged over the factors that it interacts with (type III).
+        """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,10 +78,10 @@ class GlmSubmodels(Submodels):
             return "likelihood ratio", 2 * (fit.log_likelihood - null_model.log_likelihood_with_own_theta(null))
         return super().overall_statistic()
 
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+    def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
-        matrix = self.fit.likelihood.matrix.keep(~self.fit.design.columns_of(terms))
+        matrix = matrix_without(self.fit.design, self.fit.likelihood.matrix, terms, averaged)
         if (smaller := null_model.refit(replace(self.fit.likelihood, matrix=matrix, family=self.fit.family))) is None:
             return np.nan, int(np.sum(self.fit.design.columns_of(terms) & ~self.fit.aliased))
         return smaller.deviance - self.fit.deviance, self.fit.rank - int(np.sum(~smaller.aliased))
@@ -97,10 +101,10 @@ class JointSubmodels(Submodels):
         return self.fit.deviance + self.without_terms(self.fit.design.formula.all_terms)[0]
 
     @np.errstate(all="ignore")
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+    def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
-        smaller = estimate_jointly(self.fit.likelihood_without_terms(terms))
+        smaller = estimate_jointly(self.fit.likelihood_without_terms(terms, averaged))
         converged = self.fit.converged and smaller.outcome == "converged"
         rise = float(smaller.point.deviance - self.fit.estimate.point.deviance) if converged else np.nan
         return rise, int(np.sum(~self.fit.estimate.aliased)) - int(np.sum(~smaller.aliased))
@@ -147,12 +151,12 @@ class MixedSubmodels(JointSubmodels):
         return super().can_test_terms and not self.fit.is_linear
 
     @np.errstate(all="ignore")
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+    def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
         if not terms:
             return 0.0, 0
         point = self.fit.estimate.point
         nodes = None if point.likelihood.accurate else self.fit.random_effects.nodes
-        smaller = estimate_marginally(self.fit.likelihood_without_terms(terms), point.factor.pattern, nodes)
+        smaller = estimate_marginally(self.fit.likelihood_without_terms(terms, averaged), point.factor.pattern, nodes)
         converged = self.fit.converged and smaller.outcome == "converged"
         rise = 2 * (smaller.point.value - point.value) if converged else np.nan
         return rise, int(np.sum(~self.fit.estimate.aliased)) - int(np.sum(~smaller.aliased))

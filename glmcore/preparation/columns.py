@@ -75,6 +75,11 @@ class Column:
         return self._power_of_ten(1.25 * self.spread)  # so that standardised columns all get 1
 
     @property
+    def sd_step(self) -> float:
+        """Its SD as a step, with no more digits than a label can show."""
+        return float(f"{self.spread * math.sqrt(self.known / max(self.known - 1, 1)):.4g}")
+
+    @property
     def slider_step(self) -> float:
         """A round step that gives a slider at least 40 positions, where the values allow."""
         if self.calendar:

@@ -39,8 +39,8 @@ def _convert_to_type(kind: Any, value: Any) -> Any:
                 return _convert_to_type(member, value)
     elif isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         hints = get_type_hints(kind)
-        needed = {field.name for field in fields(kind) if field.default is MISSING}
-        if needed <= value.keys() <= {field.name for field in fields(kind)}:
+        own = [field for field in fields(kind) if field.init]
+        if {field.name for field in own if field.default is MISSING} <= value.keys() <= {field.name for field in own}:
             return kind(**{name: _convert_to_type(hints[name], item) for name, item in value.items()})
     elif inner and get_origin(kind) is not dict and isinstance(value, list | tuple):
         kinds = inner if len(inner) > 1 and inner[1] is not ... else inner[:1] * len(value)

@@ -3,9 +3,9 @@
 Levels are named as a formula names them (`level_name`): TRUE for a truth value, 2 for the number 2.0.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.censoring import ABOVE, BELOW, BOUND_SIGNS, EXACT
 from glmcore.formula.dates import Days, calendar_of
 from glmcore.formula.evaluation import Evaluator, allows_missing
-from glmcore.formula.syntax import names_in, parse
+from glmcore.formula.syntax import LONGEST_TEXT, Name, names_in, parse, unparse
 from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, from_column, is_missing, to_categorical
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.contingency import cross_tabulate
@@ -40,10 +40,11 @@ class Derive:
 
     name: str
     expression: str
+    longest: ClassVar[int] = LONGEST_EXPRESSION
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         check_name(self.name)
-        values, evaluator = _evaluate_expression(self.expression, table)
+        values, evaluator = _evaluate_expression(self.expression, table, self.longest)
         if isinstance(values, Factor):
             truth = pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
             return with_column(table, self.name, truth if values.levels == LOGICAL else to_categorical(values))
@@ -59,6 +60,56 @@ class Derive:
 
     def sentence(self) -> str:
         return f"Derive {self.name} as {self.expression}"
+
+
+@dataclass(frozen=True)
+class ScaleScore(Derive):
+    """Add the mean of a scale's items, or that times their number, where at least `least` are answered."""
+
+    expression: str = field(init=False, repr=False)  # made from the rest, so it is not stored
+    items: tuple[str, ...]
+    reverse: tuple[str, ...] = ()
+    least: int = 1
+    ends: tuple[float, ...] = ()  # the lowest and the highest possible answer, about which items are reversed
+    way: str = "mean"  # or "sum"
+    longest: ClassVar[int] = LONGEST_TEXT
+
+    def __post_init__(self) -> None:
+        names = [unparse(Name(item)) for item in self.items]
+        turns = (f"{sum(self.ends):.15g} - " * (item in self.reverse) for item in self.items)
+        total = " + ".join(f"ifelse(is.na({name}), 0, {turn}{name})" for name, turn in zip(names, turns, strict=True))
+        count = " + ".join(f"as.numeric(!is.na({name}))" for name in names)
+        mean = f"({total}) / ({count})" + f" * {len(names)}" * (self.way == "sum")
+        object.__setattr__(self, "expression", f"ifelse({count} >= {self.least}, {mean}, NA)" if names else "NA")
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        values = item_values(table, self.items, self.reverse)
+        if self.way not in ("mean", "sum") or not 1 <= self.least <= len(self.items):
+            raise InputError(f"A score is a mean or a sum, of from 1 to {len(self.items)} answers.")
+        if self.reverse and len(self.ends) != 2:
+            raise InputError("To reverse an item, give the lowest and the highest possible answer.")
+        for item, own in zip(self.items, values, strict=True):
+            if self.ends and len(wrong := own[(own < min(self.ends)) | (own > max(self.ends))]):
+                span = f"{min(self.ends):g} to {max(self.ends):g}"
+                raise InputError(f"{item} has {wrong[0]:g}, outside {span}. If that is a code, read it as missing.")
+        return super().apply(table)
+
+    def sentence(self) -> str:
+        turned = f", with {listing(self.reverse, 30)} reversed" * bool(self.reverse)
+        way = "sum" if self.way == "sum" else "mean"
+        made_up = ", made up for any gaps" * (way == "sum" and self.least < len(self.items))
+        answers = f"from {self.least} or more answers{made_up}"
+        return f"Score {self.name} as the {way} of {listing(self.items, 30)}{turned}, {answers}"
+
+
+def item_values(table: pd.DataFrame, items: Sequence[str], reverse: Sequence[str]) -> Floats:
+    """A scale's answers, as items by rows."""
+    if len(set(items)) < max(len(items), 2) or not set(reverse) <= set(items):
+        raise InputError("A scale takes two or more different items, and only those can be reversed.")
+    columns = dict(zip(items, map(Evaluator(table).column, items), strict=True))
+    if words := [name for name, values in columns.items() if isinstance(values, Factor | Days)]:
+        raise InputError(f"The answers to {listing(words)} are not numbers. Rename their levels as numbers first.")
+    return np.array(list(columns.values()))
 
 
 @dataclass(frozen=True)
@@ -344,6 +395,7 @@ class Label:
 
 Step = (
     Derive
+    | ScaleScore
     | Filter
     | Recode
     | Order
@@ -394,7 +446,10 @@ def source_columns(steps: Steps) -> dict[str, set[str]]:
 
 
 def steps_to_dicts(steps: Iterable[Step]) -> list[dict[str, Any]]:
-    return [{"step": type(step).__name__.lower()} | asdict(step) for step in steps]
+    def entries(step: Step) -> dict[str, Any]:
+        return {name: value for name, value in asdict(step).items() if step.__dataclass_fields__[name].init}
+
+    return [{"step": type(step).__name__.lower()} | entries(step) for step in steps]
 
 
 def steps_from_dicts(values: Any) -> Steps:
@@ -450,9 +505,11 @@ def _checked_factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> F
     return factor
 
 
-def _evaluate_expression(expression: str, table: pd.DataFrame) -> tuple[Floats | Factor, Evaluator]:
-    if not expression.strip() or len(expression) > LONGEST_EXPRESSION:
-        raise InputError(f"Write an expression, of at most {LONGEST_EXPRESSION:,} characters.")
+def _evaluate_expression(
+    expression: str, table: pd.DataFrame, longest: int = LONGEST_EXPRESSION
+) -> tuple[Floats | Factor, Evaluator]:
+    if not expression.strip() or len(expression) > longest:
+        raise InputError(f"Write an expression, of at most {longest:,} characters.")
     evaluator = Evaluator(table)
     try:
         values = evaluator.variable(parse(expression))

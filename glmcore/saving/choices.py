@@ -68,6 +68,16 @@ class AppliedRemedy:
 
 
 @dataclass(frozen=True)
+class PaperChoices:
+    """How the tables of a paper are made, on the page and in the report."""
+
+    style: str = "medical"  # or "apa"
+    table_by: str | None = None  # the groups of Table 1: "" for none, and None for those that the study suggests
+    table_columns: tuple[str, ...] | None = None  # None for the model's
+    test_type: int = 2
+
+
+@dataclass(frozen=True)
 class View:
     """Choices that change what is shown, and never the fit."""
 
@@ -82,6 +92,7 @@ class View:
     marked: tuple[str, ...] = ()  # the labels of rows
     ignored: tuple[str, ...] = ()  # fixes on offer, by the sentence of their step
     skips_aim: bool = False  # whether "What do you want to know?" was skipped
+    paper: PaperChoices = PaperChoices()
 
     @cached_property
     def steps(self) -> dict[Node, float]:

@@ -48,3 +48,4 @@ class SavedExhibit:
     source: str = ""
     model: str = ""
     is_of_earlier_data: bool = False
+    calls: tuple[str, ...] = ()

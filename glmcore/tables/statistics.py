@@ -82,8 +82,13 @@ def deviance_test(
 @np.errstate(all="ignore")
 def wald_test(model: Model, tested: Mask, given: Mask | None = None) -> JointTest:
     """The Wald test that the `tested` coefficients are zero, supposing that the `given` ones are."""
-    weights = _conditional_contrasts(model, tested, given)
     involved = (tested if given is None else tested | given) & ~model.fit.aliased
+    return wald_test_of(model, _conditional_contrasts(model, tested, given), involved)
+
+
+@np.errstate(all="ignore")
+def wald_test_of(model: Model, weights: Floats, involved: Mask) -> JointTest:
+    """The Wald test that these weighted sums of the `involved` coefficients are zero."""
     estimates = weights @ np.where(model.fit.finite, model.fit.estimates, 0)
     is_known = model.fit.finite[involved].all() and np.isfinite(model.errors.covariance_root[involved]).all()
     return model.errors.for_contrasts.test(weights @ model.fit.reported, estimates if is_known else estimates * np.nan)

@@ -35,6 +35,7 @@ class ScriptOutline:
 
     analysis: FittedAnalysis
     in_r: bool
+    described: tuple[str, ...] = ()  # further columns, that the report's other tables need
 
     @cached_property
     def formula(self) -> Node:
@@ -65,7 +66,7 @@ class ScriptOutline:
         stacks = [step for step in analysis.steps if isinstance(step, Lengthen)]
         derived += [name for step in stacks for name in step.new_columns]
         used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}
-        used |= {*model.spec.auxiliary}
+        used |= {*model.spec.auxiliary, *self.described}
         used |= {getattr(each, "column", None) for each in (*data_steps(analysis.steps), *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
         used |= {name for step in stacks for name in step.sources}
@@ -110,7 +111,7 @@ class ScriptOutline:
 
     def header_comments(self, needs: Iterable[str]) -> list[str]:
         name, because = model_name(self.analysis.model), self.plan.copy_because
-        copy = f" That is the table as GLM Explorer read it (it is on the Export tab), because {because}."
+        copy = f" That is the table as GLM Explorer read it (it is on the Paper tab), because {because}."
         return [
             *comment(f"{self.analysis.data.title}: {name}. Written by GLM Explorer."),
             *comment(f"Run it in the folder that holds {self.plan.file}.{copy if because else ''}"),
@@ -127,6 +128,10 @@ def comment(text: str) -> list[str]:
     """Lines of comment that no text can break out of, and in which Python cannot read `coding:` as an encoding."""
     safe = re.sub(r"coding(?=[:=])", "coding ", "".join(c if c.isprintable() else " " for c in text))
     return [f"# {line}" for line in textwrap.wrap(safe, WIDTH - 2, break_long_words=False, break_on_hyphens=False)]
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [textwrap.indent(line, "  ") for line in lines]
 
 
 def numeral(value: float) -> str:

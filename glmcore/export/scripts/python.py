@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
 from glmcore.export.scripts.python_expressions import BASES, float_literal, py_string, to_pandas
+from glmcore.export.scripts.python_tables import NEEDS_GLMCORE, tables_code
+from glmcore.export.table_calls import TableCall
 from glmcore.formula.survival import measured_part, surv_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
@@ -37,12 +39,14 @@ _IMPORTS = {
 }
 
 
-def python_script(analysis: FittedAnalysis) -> Script:
-    outline, model = ScriptOutline(analysis, in_r=False), analysis.model
+def python_script(analysis: FittedAnalysis, calls: Sequence[TableCall] = ()) -> Script:
+    """The Python script that repeats the analysis, and then the `calls`."""
+    described = tuple(name for call in calls for name in call.columns)
+    outline, model = ScriptOutline(analysis, in_r=False, described=described), analysis.model
     sections = [[*reading_code(outline.plan)], [*preparation_code(outline)]]
     if isinstance(adapter := script_adapter(model), str):
         because = f"This fit is by glmcore, GLM Explorer's own package: {adapter}."
-        sections.append([*comment(because), *_glmcore_fit_code(outline)])
+        sections.append([*comment(because), *_glmcore_fit_code(outline), *_glmcore_results_code(analysis)])
     else:
         sections += [[*_model_frame_code(analysis, adapter)], [*_response_and_design_code(adapter)]]
         sections.append([*caveat_comments(model), *adapter.fit_code()])
@@ -53,6 +57,9 @@ def python_script(analysis: FittedAnalysis) -> Script:
     helpers, used = _helpers_for("\n".join(line for section in sections for line in section))
     wanted = {line: [name for name in names if name in used] for line, names in _IMPORTS.items()}
     imports = [line.format(", ".join(names)) for line, names in wanted.items() if names]
+    if calls:  # after the imports are chosen, as a fit by statsmodels must run without glmcore
+        again = [] if isinstance(adapter, str) else [NEEDS_GLMCORE, *_glmcore_fit_code(outline)]
+        sections.append([*again, *tables_code(analysis, calls)])
     fitter = "glm-explorer" if isinstance(adapter, str) else "statsmodels"
     needs = filter(None, ["pandas 3", fitter, PACKAGES.get(outline.plan.format)])
     return outline.assemble(outline.header_comments(needs), imports, [f"\n{helper}\n" for helper in helpers], *sections)
@@ -81,7 +88,7 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     if model.errors.choice.survey is not None:
         yield "# A subgroup's errors depend on the rest of the survey too, so the fit is given every row."
         yield "d, without = whole, tuple(map(str, whole.index.difference(d.index)))"
-    for name in dict.fromkeys([*model.design.formula.names, *model.spec.auxiliary]):
+    for name in dict.fromkeys([*model.design.formula.names, *model.spec.auxiliary, *outline.described]):
         if name in analysis.table.columns and kind_of(analysis.table[name]) == TEXT:
             values, target = from_column(analysis.table[name]), f"d[{py_string(name)}]"
             assert isinstance(values, Factor)
@@ -102,6 +109,10 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
         options["without"] = "without"
     arguments = [py_string(unparse(outline.formula)), "d", *(f"{name}={value}" for name, value in options.items())]
     yield wrap_call("model = glmcore.fit(", arguments)
+
+
+def _glmcore_results_code(analysis: FittedAnalysis) -> Iterator[str]:
+    model = analysis.model
     yield f"results = glmcore.coefficients(model, level={numeral(analysis.level)})"
     if model.smooths:
         yield "results = results[[not coefficient.in_smooth for coefficient in model.coefficients]]"

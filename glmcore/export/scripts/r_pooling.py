@@ -1,6 +1,5 @@
 """The parts of an R script that fit each filled set and pool the fits, and the file of filled values that it reads."""
 
-import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import pandas as pd
 from glmcore.errors import listing
 from glmcore.export.adapters.r.base import WALD_LIMITS
 from glmcore.export.analysis import FittedAnalysis
-from glmcore.export.scripts.outline import comment, numeral, wrap_call
+from glmcore.export.scripts.outline import comment, indented, numeral, wrap_call
 from glmcore.export.scripts.r_expressions import RNames, r_string
 from glmcore.formula.factors import LEVEL_FUNCTIONS
 from glmcore.formula.syntax import Call, names_in
@@ -64,7 +63,7 @@ class PooledScript:
 
     def comments(self) -> list[str]:
         return comment(
-            f"It also reads {filled_values_name(self.analysis)}, from the Export tab. That holds the values that "
+            f"It also reads {filled_values_name(self.analysis)}, from the Paper tab. That holds the values that "
             "GLM Explorer filled in, as R's mice would draw others that ignore the model's terms and groups."
         )
 
@@ -77,14 +76,14 @@ class PooledScript:
         used = {node.function for node in calls if set(names_in(node)).intersection(model.imputation.names)}
         if held := sorted(used & _LEARNERS.keys()):
             yield "# Every set has the knots and centres of the values that were observed."
-            yield from ("observed <- local({", *_indented([*choosing, "d"]), "})", _AS_OBSERVED)
+            yield from ("observed <- local({", *indented([*choosing, "d"]), "})", _AS_OBSERVED)
             yield from (f"{name} <- as_observed({_LEARNERS[name]}::{name})" for name in held)
         if others := listing(f"{name}()" for name in sorted(used - _LEARNERS.keys())):
             yield from comment(f"R works out {others} anew in each set, so its figures may differ a little.")
 
     def fitting_code(self, sections: Iterable[Iterable[str]], shown: str) -> Iterator[str]:
         yield "fit_set <- function(own) {"
-        yield from _indented([*self._filling_code(), *(line for section in sections for line in section)])
+        yield from indented([*self._filling_code(), *(line for section in sections for line in section)])
         yield f"  shown <- {shown or 'seq_along(estimate)'}"
         yield "  df <- rep_len(df, length(estimate))[shown]"
         yield from ("  list(estimate = estimate[shown], V = as.matrix(V)[shown, shown, drop = FALSE], df = df)", "}")
@@ -111,11 +110,9 @@ class PooledScript:
             least=numeral(LEAST_SHARE), typical=model.imputation.typical + 1, residual_df=residual_df
         )
 
-    def printing_code(self) -> Iterator[str]:
+    def interval_code(self) -> Iterator[str]:
         yield f'results[c("conf_low", "conf_high")] <- matrix({WALD_LIMITS}, ncol = 2)'
         yield from ("results$df <- df", "results$missing_information <- share + (1 - share) * 2 / (df + 3)")
+
+    def printing_code(self) -> Iterator[str]:
         yield "print(results, digits = 4)"
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [textwrap.indent(line, "  ") for line in lines]

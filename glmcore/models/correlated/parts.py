@@ -114,7 +114,7 @@ class CorrelatedSubmodels(Submodels):
     def df_null(self) -> float:
         return self.fit.df_residual + self.fit.rank - self.fit.design.formula.intercept
 
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+    def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
         return np.nan, int(np.sum(self.fit.design.columns_of(terms) & ~self.fit.aliased))
 
 

@@ -259,5 +259,5 @@ class PooledSubmodels(Submodels):
         tested = [coefficient.in_overall_test for coefficient in self.fit.coefficients]
         return self.fit.df_residual + self.fit.coefficient_df[tested].sum().item()
 
-    def without_terms(self, terms: list[Term]) -> tuple[float, int]:
+    def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
         raise InputError(f"{NO_LIKELIHOOD}, so the tests are Wald's.")

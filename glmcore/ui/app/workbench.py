@@ -7,14 +7,13 @@ from functools import partial
 import streamlit as st
 
 from glmcore.errors import InputError, UnusableRowsError, counted
-from glmcore.tables.missing import has_gaps
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
+from glmcore.ui.app.tabs import result_tabs
 from glmcore.ui.compare.common import pin_current_model
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.components.progress import showing_progress
-from glmcore.ui.components.save_button import with_save_button
 from glmcore.ui.components.widgets import control
 from glmcore.ui.controls.family_fallback import fallback_family_button
 from glmcore.ui.controls.groups import groups_refused_buttons
@@ -25,20 +24,9 @@ from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.data.aim import aim_bar, asks_for_aim
 from glmcore.ui.panels.answer import answer_panel
-from glmcore.ui.panels.checks import checks_panel
-from glmcore.ui.panels.details import data_panel, summary_panel
-from glmcore.ui.panels.effects import effects_panel
-from glmcore.ui.panels.export import export_panel
-from glmcore.ui.panels.groups import group_effects_panel
 from glmcore.ui.panels.headline import headline_panel
-from glmcore.ui.panels.missing import missing_panel
-from glmcore.ui.panels.repeated import visits_panel
 from glmcore.ui.panels.residuals import residual_panel
-from glmcore.ui.panels.results import table_and_curve
-from glmcore.ui.panels.sentences import sentences_panel
-from glmcore.ui.panels.shapes import power_panel, smooths_panel
-from glmcore.ui.panels.trail import trail_panel, trail_steps
-from glmcore.ui.panels.validation import validation_panel
+from glmcore.ui.panels.results import groups_below, table_and_curve
 from glmcore.ui.panels.verdict import verdict_panel
 from glmcore.ui.server.rerun_scheduler import scheduled_rerun
 from glmcore.ui.session import browser_tab, url_sync
@@ -46,15 +34,6 @@ from glmcore.ui.session.table_cache import NoMemoryError, Result
 from glmcore.ui.session.workspace import Workspace, workspace
 
 DIAGNOSTICS_HEIGHT = 195
-TABS: dict[str, Callable[[Workspace, Result], None]] = {
-    "In words": sentences_panel,
-    "Checks": checks_panel,
-    "Effects": effects_panel,
-    "Validation": validation_panel,
-    "Summary": summary_panel,
-    "Data": data_panel,
-    "Export": export_panel,
-}
 
 
 def draw() -> None:
@@ -81,6 +60,7 @@ def _main_area(work: Workspace) -> None:
         st.rerun()
     url_sync.write_url(work)
     drag_preview.reset()
+    work.drawn["marked"] = work.view.marked
     _title_bar(work)
     with st.container(key="notices"):  # below Undo, which must stay under the pointer for a second click
         draw_notices(work)
@@ -119,13 +99,14 @@ def _main_area(work: Workspace) -> None:
         if result.model.converged:
             with results:
                 residual_panel(work, result, DIAGNOSTICS_HEIGHT)
+                groups_below(work, result, later)
         with verdict:
             guarded(verdict_panel)(work, result)
         if result.model.converged:
             with answer:
                 answer_panel(work, result, later)
             with results:
-                _result_tabs(work, result)
+                result_tabs(work, result)
     for finish in later:
         finish()
 
@@ -181,33 +162,3 @@ def _leave_out_button(work: Workspace, error: UnusableRowsError) -> None:
     if error.rows and len(without) < len(work.source.table):
         label = f"Leave out {counted(len(error.rows), 'row')}"
         st.button(label, on_click=partial(work.change, without=without), key="leave-out")
-
-
-def _result_tabs(work: Workspace, result: Result) -> None:
-    own = {"Smooths": smooths_panel} if result.model.smooths else {}
-    panels = (
-        own | ({"Power": power_panel} if "power" in result.model.shape and not result.model.imputation else {}) | TABS
-    )
-    if result.model.is_mixed:  # its three charts wait to be asked for, so it does not stand first
-        first, *others = panels.items()
-        panels = dict([first, ("Groups", group_effects_panel), *others])
-    if result.model.correlation:
-        first, *others = panels.items()
-        panels = dict([first, ("Over time", visits_panel), *others])
-    if has_gaps(result.model):
-        first, second, *others = panels.items()
-        panels = dict([first, second, ("Missing", missing_panel), *others])
-    if trail_steps(work):
-        *others, last = panels.items()
-        panels = dict([*others, ("Trail", trail_panel), last])
-    # Streamlit goes back to the default whenever a tab comes or goes, so that is then the one that was open.
-    names, usual = st.session_state.get("tabs", (None, None))
-    if names != list(panels):
-        usual = st.session_state.get("tab") if st.session_state.get("tab") in panels else None
-        st.session_state["tabs"] = list(panels), usual
-    for place, panel in zip(
-        st.tabs(list(panels), default=usual, key="tab", on_change="rerun"), panels.values(), strict=True
-    ):
-        if place.open:
-            with place, with_save_button(work, result):
-                guarded(panel)(work, result)

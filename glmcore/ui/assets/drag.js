@@ -32,6 +32,13 @@ function release() {
   document.body.classList.remove("dragging");
 }
 
+// A click on a predictor's row or sentence turns the curve to it, unless the click only selects text.
+function point(event) {
+  const column = event.target.closest?.("[data-column]")?.dataset.column;
+  if (column && getSelection().isCollapsed) state.send?.("pointed", column);
+}
+
+addEventListener("click", point);
 addEventListener("pointerdown", press, true);
 addEventListener("pointerup", release, true);
 addEventListener("pointercancel", release, true);

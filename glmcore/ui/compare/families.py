@@ -19,7 +19,7 @@ from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import draw_chart, select_titled
-from glmcore.ui.panels.effects import with_category
+from glmcore.ui.panels.estimates import with_category
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace

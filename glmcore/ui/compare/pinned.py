@@ -8,16 +8,19 @@ import streamlit as st
 
 from glmcore.comparison.compare import compare
 from glmcore.errors import InputError, listing
-from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles, side_by_side_titles
+from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles
+from glmcore.explain.effect_table import effect_cells, side_by_side
+from glmcore.explain.effects import in_question_first, measure_name
 from glmcore.explain.labels import model_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
-from glmcore.models.model import Model
+from glmcore.explain.tables import TableStyle
 from glmcore.preparation.steps import Steps, data_steps
 from glmcore.saving.choices import Pin
 from glmcore.ui.compare.common import pin_current_model, with_known_order
 from glmcore.ui.compare.overlays import overlaid_charts
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.panels.coefficients import cached_effects
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.change_data import open_pin
 from glmcore.ui.session.table_cache import Result
@@ -25,7 +28,6 @@ from glmcore.ui.session.workspace import Workspace
 
 FOLDS = 10
 MOST_ROWS_TO_VALIDATE_UNASKED = 20_000
-MOST_COEFFICIENTS = 200
 HEADER = ["Model", "Rows", "Parameters", "AIC", "ΔAIC", "AIC weight", "BIC", "Log score"]
 HEADER += ["Against the one above", "p", "Verdict"]
 
@@ -35,11 +37,10 @@ def pinned_panel(work: Workspace) -> None:
     if len(results) < 2:
         st.html(tag("p.empty", "Pin two or more models to set them side by side. Each model page has a Pin button."))
         return
-    models = {name: result.model for name, result in results.items()}
     _comparison_table(work, results, legend)
     left, right = st.columns([1, 1.1], gap="large")
     with left:
-        _coefficient_table(models, legend)
+        _effect_table(work, results, legend)
     with right:
         overlaid_charts(work, results)
 
@@ -105,7 +106,12 @@ def _comparison_table(work: Workspace, results: dict[str, Result], legend: str) 
     for name, note, kind in table[["note", "test"]].itertuples():
         note += f" The test is a {kind}." * ("boundary" in kind)
         notes += [f"{name}: {note.strip()}"] * bool(note)
-    show_table("Comparison", HEADER, rows, table.assign(verdict=verdicts), {10}, notes, f"{legend} {text}")
+    header = list(HEADER)
+    if table["r_squared"].notna().all():
+        header[8:8] = "R²", "ΔR²"
+        for row, share, gain in zip(rows, table["r_squared"], table["delta_r_squared"], strict=True):
+            row[8:8] = fixed(share, 3), MISSING if math.isnan(gain) else fixed(gain, 3)
+    show_table("Comparison", header, rows, table.assign(verdict=verdicts), {len(header) - 1}, notes, f"{legend} {text}")
     st.html(tag("p.conclusion", text))
 
 
@@ -138,15 +144,16 @@ def _caveats_on_best(work: Workspace, table: pd.DataFrame, results: dict[str, Re
     return text
 
 
-def _coefficient_table(models: dict[str, Model], legend: str) -> None:
-    table, notes = coefficients_side_by_side(models)
-    shown = table[:MOST_COEFFICIENTS].rename(index=side_by_side_titles(models))
-    rows = [[term, *(_estimate_with_error(*figures[name]) for name in models)] for term, figures in shown.iterrows()]
+def _effect_table(work: Workspace, results: dict[str, Result], legend: str) -> None:
+    results = {name: result for name, result in results.items() if result.model.converged}
+    if not (models := {name: result.model for name, result in results.items()}):
+        return
+    view, (table, notes) = work.view, coefficients_side_by_side(models)
+    style = TableStyle.named(view.paper.style)
+    effects = (in_question_first(cached_effects(result, view), work.study) for result in results.values())
+    rows = side_by_side([(effect_cells(*pair, style), 1) for pair in zip(models.values(), effects, strict=True)])
+    header = [f"{name}: {measure_name(model, model.parts[0]).lower()}" for name, model in models.items()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
-    text = " ".join(["Each model as it was pinned, with standard errors in brackets.", *notes])
-    text += f" These are the first {len(rows)} of {len(table):,} terms." * (len(table) > len(rows))
-    show_table("Coefficients", ["Term", *models], rows, flat, notes=[text], lead=legend, headed=True)
-
-
-def _estimate_with_error(value: float, error: float) -> str:
-    return "" if math.isnan(value) else number(value) + f" ({number(error, 2)})" * (error > 0)
+    text = " ".join([f"Each model as it was pinned, with {percent(view.level)} intervals.", *notes])
+    if rows:
+        show_table("Effects", ["", *header], rows, flat, notes=[text], lead=legend, headed=True)

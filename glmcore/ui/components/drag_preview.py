@@ -46,14 +46,16 @@ def preview(work: Workspace) -> tuple[Result | None, Any]:
 
 
 def listen_for_drags(work: Workspace, answered: Any) -> None:
-    """Mount the script that reports drags, and tell it which report was last answered."""
+    """Mount the script that reports drags and clicks on a predictor's words, and tell it the last report answered."""
 
     def moved() -> None:
         st.session_state["dragged"] = st.session_state["drag-script"].get("moved")
 
-    if st.session_state["draggable"]:
-        data = {"follows": _can_preview(work), "answered": answered}
-        component("drag")(key="drag-script", data=data, on_moved_change=moved)
+    def pointed() -> None:
+        work.drawn["at hand"] = st.session_state["drag-script"].get("pointed")
+
+    data = {"follows": _can_preview(work), "answered": answered}
+    component("drag")(key="drag-script", data=data, on_moved_change=moved, on_pointed_change=pointed)
 
 
 def _can_preview(work: Workspace) -> bool:

@@ -1,12 +1,15 @@
 """Note each table and chart as it is drawn, so that whatever a tab shows can be saved."""
 
+import json
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
 
+from glmcore.explain.tables import WordedTable
 from glmcore.export.document import Grid
 from glmcore.export.exhibits import Exhibit
 from glmcore.ui.components.escaping import html_table, tag
@@ -30,6 +33,13 @@ def record_exhibit(exhibit: Exhibit) -> None:
         shown.append(exhibit)
 
 
+def record_call(function: str, **arguments: object) -> None:
+    """Note a call of `glmcore` that gives the figures of the last table drawn, or of the last chart with a lead."""
+    if shown := _shown.get():
+        place = max((i for i, each in enumerate(shown) if isinstance(each.content, Grid) or each.lead), default=-1)
+        shown[place] = replace(shown[place], calls=(*shown[place].calls, json.dumps([function, arguments])))
+
+
 def show_table(
     title: str,
     header: Sequence[str],
@@ -50,3 +60,8 @@ def show_table(
     record_exhibit(Exhibit(title, Grid(title, list(header), cells, to_the_right), figures, lead, footnotes))
     small_print = (tag("p.quiet.small.after", each) for each in footnotes)
     st.html(tag("div", *[tag("h2", title)] * headed, html_table(header, cells, words), *small_print))
+
+
+def show_worded(table: WordedTable) -> None:
+    if table.rows:
+        show_table(table.title, table.header, table.rows, table.figures, notes=[table.note], headed=True)

@@ -7,6 +7,7 @@ from functools import partial
 
 import streamlit as st
 
+from glmcore.charts.base import Chart
 from glmcore.errors import counted, listing
 from glmcore.explain.labels import describe_fit_options, row_filter_phrases
 from glmcore.export.analysis import file_stem
@@ -15,6 +16,7 @@ from glmcore.export.files import MIME_TYPES
 from glmcore.preparation.steps import data_steps
 from glmcore.saving.links import model_identity
 from glmcore.ui.components.exhibit_log import recording_exhibits
+from glmcore.ui.components.figure_editor import figure_editor
 from glmcore.ui.components.widgets import fold, select_one
 from glmcore.ui.session.history import EditKind
 from glmcore.ui.session.table_cache import Result
@@ -29,7 +31,7 @@ def with_save_button(work: Workspace, result: Result | None = None) -> Iterator[
     with recording_exhibits() as shown:
         yield
     if shown:
-        fold(st.popover, ":material/download: Save", "save", partial(_save_menu, work, result, shown))
+        fold(st.expander, ":material/download: Save", "save", partial(_save_menu, work, result, shown))
 
 
 def _save_menu(work: Workspace, result: Result | None, shown: list[Exhibit]) -> None:
@@ -38,15 +40,38 @@ def _save_menu(work: Workspace, result: Result | None, shown: list[Exhibit]) -> 
         exhibit = replace(exhibit, title=f"{exhibit.title} ({i})") if exhibit.name in named else exhibit
         named[exhibit.name] = exhibit
     chosen = named[select_one("Table or chart", "save-which", list(named), shown[0].name, width=340)]
-    download_buttons(chosen.formats, chosen.file, chosen.title, "save")
-    add = partial(add_to_report, work, result)
-    with st.container(horizontal=True):
-        st.button("Add to the report", icon=":material/add:", type="tertiary", on_click=add, args=([chosen],))
+    chosen = save_controls(chosen, "save")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        add_button(work, result, "Add to the report", [chosen], "save-add")
         if len(named) > 1:
-            st.button(f"Add all {len(named)}", type="tertiary", on_click=add, args=([*named.values()],))
-    if count := len(report_exhibits(work)):
-        full = " It takes no more." * (count >= MOST_IN_REPORT)
-        st.caption(f"{counted(count, 'item')} added to the report, which is on a model's Export tab.{full}")
+            add_button(work, result, f"Add all {len(named)}", [*named.values()], "save-add-all")
+        if count := len(report_exhibits(work)):
+            full = " It takes no more." * (count >= MOST_IN_REPORT)
+            st.caption(f"{counted(count, 'item')} added to the report, which is on a model's Paper tab.{full}")
+
+
+def save_controls(exhibit: Exhibit, key: str) -> Exhibit:
+    """Draw the download buttons, after a chart's editor. Return the exhibit as that has changed it."""
+    if not isinstance(chart := exhibit.content, Chart):
+        download_buttons(exhibit.formats, exhibit.file, exhibit.title, key)
+    elif options := figure_editor(chart):
+        download_buttons(exhibit.formats, partial(exhibit.file, options=options), exhibit.title, key)
+        return replace(exhibit, content=options.applied_to(chart))
+    return exhibit
+
+
+def add_button(work: Workspace, result: Result | None, label: str, exhibits: Sequence[Exhibit], key: str) -> None:
+    """Draw a button that adds exhibits to the report, and then says in its own place that they are there."""
+    is_in = all(any(map(each.repeats, report_exhibits(work))) for each in _stamped(result, exhibits))
+    label, icon = ("In the report", ":material/check:") if is_in else (label, ":material/add:")
+    st.button(
+        label, key, icon=icon, type="tertiary", disabled=is_in, on_click=partial(add_to_report, work, result, exhibits)
+    )
+
+
+def _stamped(result: Result | None, exhibits: Sequence[Exhibit]) -> list[Exhibit]:
+    source, model = ("", "") if result is None else (model_description(result), identity_of(result))
+    return [replace(exhibit, figures=None, source=source, model=model) for exhibit in exhibits]
 
 
 def download_buttons(formats: Mapping[str, str], make: Callable[[str], bytes], title: str, key: str) -> None:
@@ -68,9 +93,8 @@ def report_exhibits(work: Workspace) -> tuple[Exhibit, ...]:
 def add_to_report(work: Workspace, result: Result | None, exhibits: Sequence[Exhibit]) -> None:
     """Add exhibits to the report as they stand, under their model's description, so that no later edit alters them."""
     assert work.analysis is not None
-    source, model = ("", "") if result is None else (model_description(result), identity_of(result))
     kept = list(report_exhibits(work))
-    for exhibit in (replace(exhibit, figures=None, source=source, model=model) for exhibit in exhibits):
+    for exhibit in _stamped(result, exhibits):
         kept += [exhibit] * (not any(map(exhibit.repeats, kept)))
     work.commit(replace(work.analysis, exhibits=tuple(kept[:MOST_IN_REPORT])), EditKind.REPORT)
 

@@ -190,9 +190,9 @@ def column_key(role: str, name: str) -> str:
     return f"{role}-{abs(hash(name)):x}-{rows.key}"
 
 
-def draw_chart(chart: Chart, height: int, key: str | None = None, pick: bool = False) -> None:
+def draw_chart(chart: Chart, height: int, key: str | None = None, pick: bool = False, lead: str = "") -> None:
     """Draw a chart, and record it for saving. With `pick`, rows that are clicked or swept are marked in every plot."""
-    record_exhibit(Exhibit(chart.title, chart, height=height))
+    record_exhibit(Exhibit(chart.title, chart, lead=lead, height=height))
     spec = chart.layout | {"datasets": chart.layout.get("datasets", {}) | chart.arrow_tables()}
     options: dict[str, Any] = {}
     if pick and key:

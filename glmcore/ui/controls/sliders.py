@@ -79,6 +79,7 @@ def _range_slider(work: Workspace, spec: ModelSpec, column: Column) -> None:
 
     def ranges(*ends: float) -> tuple[Range, ...]:
         assert work.spec is not None
+        work.drawn["at hand"] = column.name
         others = [other for other in work.spec.ranges if other.column != column.name]
         chosen = Range(column.name, *(end if calendar else float(f"{end:.14g}") for end in ends))
         return tuple(sorted(others + ([] if (chosen.low, chosen.high) == (low, high) else [chosen])))
@@ -103,12 +104,18 @@ def _curve_size_slider(work: Workspace, column: Column, shape: Shape) -> None:
     most = max(min(len(column.levels) - 1 if column.levels else 10, 10), shape.size, 2)
     label, key = f"{SIZE_NAMES[shape.kind]} for {open_labels().title(column.name)}", column_key("size", column.name)
     slider = partial(st.slider, min_value=1, max_value=most)
-    control(slider, label, key, shape.size, lambda size: set_shape(work, column, replace(shape, size=size)))
+
+    def resize(size: int) -> None:
+        work.drawn["at hand"] = column.name
+        set_shape(work, column, replace(shape, size=size))
+
+    control(slider, label, key, shape.size, resize)
 
 
 def _smoothness_slider(work: Workspace, position: int, smooth: Smooth) -> None:
     def hold(value: float) -> None:
         assert work.spec is not None
+        work.drawn["at hand"] = next(iter(smooth.coordinates))
         work.change(smoothness=tuple(sorted((dict(work.spec.smoothness) | {smooth.label: round(value, 1)}).items())))
 
     low, high = rounded_ends(*smooth.smoothness_range, 1)

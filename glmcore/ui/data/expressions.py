@@ -9,7 +9,7 @@ from glmcore.explain.numbers import format_value
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Constant, Name, Node, call, unparse
 from glmcore.preparation.columns import Column
-from glmcore.preparation.steps import Derive, Filter
+from glmcore.preparation.steps import Derive, Filter, ScaleScore
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import column_key, typed_text
 from glmcore.ui.data.columns import MOST_LEVELS_TO_EDIT
@@ -43,10 +43,10 @@ def expressions_tab(work: Workspace, source: Source) -> None:
     left, right = st.columns(2, gap="medium", border=True)
     with left:
         st.html(tag("h2", "Derive a column"))
-        _preview_and_add_step(work, source, _derive_form(source), "Add the column")
+        preview_and_add_step(work, source, _derive_form(source), "Add the column")
     with right:
         st.html(tag("h2", "Filter the rows"))
-        _preview_and_add_step(work, source, _filter_form(source), "Keep these rows")
+        preview_and_add_step(work, source, _filter_form(source), "Keep these rows")
 
 
 def _derive_form(source: Source) -> Derive | None:
@@ -108,13 +108,18 @@ def _date_filter(column: Column, calendar: Calendar) -> Filter | None:
     return Filter(unparse(call(comparison, Name(column.name), Constant(str(day))))) if day else None
 
 
-def _preview_and_add_step(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
+def preview_and_add_step(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
     """Show what the step would give, and draw the button that adds it."""
     changed, outcome = None, tag("p.small.outcome")
     if step is not None:
         try:
             changed = work.table_after(source.base, (*source.steps, step))
-            outcome = tag("p.small.outcome", tag("code", step.expression), " ", _step_outcome(source, changed, step))
+            outcome = tag(
+                "p.small.outcome",
+                "The score" if isinstance(step, ScaleScore) else tag("code", step.expression),
+                " ",
+                _step_outcome(source, changed, step),
+            )
         except InputError as error:
             outcome = tag("p.small.outcome.refused", error)
     st.html(outcome)
@@ -137,4 +142,6 @@ def _step_outcome(before: Source, after: Source, step: Derive | Filter) -> str:
         gives = (
             f"gives {format_value(column.low, column.calendar, 4)} to {format_value(column.high, column.calendar, 4)}."
         )
+    if isinstance(step, ScaleScore) and (lacking := len(after.table) - column.known):
+        gives += f" It is missing in {counted(lacking, 'row')} with too few answers."
     return gives + (f" It replaces the present {step.name}." if step.name in before.columns.names else "")

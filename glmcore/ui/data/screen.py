@@ -16,6 +16,7 @@ from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
 from glmcore.ui.data.reading import paste_box, reading_options, show_rows
 from glmcore.ui.data.reshape import reshape_tab
+from glmcore.ui.data.scales import scales_tab
 from glmcore.ui.data.steps import step_list, suggested_fixes
 from glmcore.ui.session.browser_tab import page_heading
 from glmcore.ui.session.table_cache import Source, is_local, limits
@@ -94,6 +95,7 @@ def _draw_open_table(work: Workspace, source: Source) -> None:
         "Columns": columns_tab,
         "Rows": _rows_tab,
         "Derive and filter": expressions_tab,
+        "Scale scores": scales_tab,
         "Wide to long": reshape_tab,
         "Scatterplots": _scatterplot_matrix_tab,
     }

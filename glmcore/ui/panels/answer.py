@@ -74,8 +74,8 @@ def _how_well_it_predicts(result: Result, level: float) -> str:
     if result.model.imputation:
         return "Filled rows cannot be held out. Validate the model on a second file, or with those rows left out."
     if result.model.n <= MOST_ROWS_UNASKED:
-        with suppress(InputError):  # the Validation tab says why
+        with suppress(InputError):  # the Prediction tab says why
             return (
-                f"{verdict_sentence(run_validation(result.model, None, Scheme(), level))} The Validation tab has more."
+                f"{verdict_sentence(run_validation(result.model, None, Scheme(), level))} The Prediction tab has more."
             )
-    return "The Validation tab shows how well the model does on rows that it has not seen."
+    return "The Prediction tab shows how well the model does on rows that it has not seen."

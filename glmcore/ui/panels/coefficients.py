@@ -33,7 +33,7 @@ from glmcore.ui.server.rerun_scheduler import if_quick
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import View
 
-MOST_ROWS = 300
+MOST_ROWS, MOST_ASKED = 300, 24
 # About what a row, and each further line of text, take on a laptop: pixels, then letters.
 ROW_HEIGHT, LINE_HEIGHT, TERM_LETTERS, LINE_LETTERS = 26, 16, 22, 80
 REMARKS = {
@@ -112,6 +112,8 @@ def coefficient_panel(
 ) -> None:
     """Draw the coefficient table and its forest plot. An early one does without whatever takes longer than the fit."""
     model, shown = result.model, (_effects_without_intervals if is_early else cached_effects)(result, view)
+    if len(shown) * ROW_HEIGHT > height - 110:  # a slope is worth more room than an intercept
+        shown = sorted(shown, key=lambda effect: not effect.coefficient.term)
     shown, earlier = in_question_first(shown, study), None
     if previous and _same_scale(model, previous.model) and not is_early:
         earlier = if_quick(lambda: cached_effects(previous, view))
@@ -136,7 +138,7 @@ def coefficient_panel(
     whose = "The parts' intervals" if model.family.two_part else "Intervals"
     notes = [f"{whose} are by {method}, and can disagree with the Wald p." if profiled else ""]
     notes += ["Intervals are Wald's."] * (not profiled and not model.is_linear and not allows)
-    notes += ["The Missing tab has the complete rows' figures."] * bool(model.imputation)
+    notes += ["The Checks tab has the complete rows' figures."] * bool(model.imputation)
     notes += [f"{'They' if profiled else 'Intervals'} {allows}."] * bool(allows)
     notes = ["The intervals are still being worked out."] if is_early else notes
     notes += [measure_note(model), spread_note(model)]
@@ -158,6 +160,7 @@ class CoefficientRow(NamedTuple):
     cells: list[Html]
     height: int  # about, in pixels
     is_head: bool = False
+    is_asked: bool = False  # whether it is of the effect in question, which is never folded away
 
 
 def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int) -> list[Html]:
@@ -166,6 +169,7 @@ def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int)
     ends = list(accumulate(row.height for row in rows))
     all_fit = not rows or ends[-1] <= height_left + ROW_HEIGHT
     count = len(rows) if all_fit else max(bisect_right(ends, height_left - LINE_HEIGHT), 3)
+    count = max([count, *(place + 1 for place, row in enumerate(rows[:MOST_ASKED]) if row.is_asked)])
     while 1 < count < len(rows) and rows[count - 1].is_head:
         count -= 1
     lines = (tag(f"tr{'.head' * row.is_head}{'.more' * (i >= count)}", *row.cells) for i, row in enumerate(rows))
@@ -198,7 +202,7 @@ def _section_rows(
         heading, effects = _under_heading(list(of_term), labels)
         shown += [*heading, *(_effect_row(e, before.get(e.name), axis, is_in_question(e, study)) for e in effects)]
     if len(rows) > MOST_ROWS:
-        remark = tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary tab", colspan=6)
+        remark = tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary, under Results", colspan=6)
         shown.append(CoefficientRow([remark], ROW_HEIGHT))
     return [CoefficientRow(head, ROW_HEIGHT + LINE_HEIGHT * is_stepped, True), *shown]
 
@@ -220,7 +224,7 @@ def _under_heading(effects: list[Effect], labels: Labels) -> tuple[list[Coeffici
 def _small_sample_note(model: Model) -> str:
     if model.errors.inference is model.errors.classical or model.errors.is_robust:
         return ""
-    return f"allow for few {model.errors.independent_units}; the Summary tab has R's plain figures"
+    return f"allow for few {model.errors.independent_units}; the Summary, under Results, has R's plain figures"
 
 
 def _heading_with_tooltip(cell: str, term: str) -> Html:
@@ -258,7 +262,12 @@ def _smooth_rows(model: Model, study: Study) -> list[CoefficientRow]:
 def _effect_row(effect: Effect, before: Effect | None, axis: ForestAxis, is_asked: bool) -> CoefficientRow:
     write = ratio if axis.is_ratio else number
     term = tag(
-        "td.term" + ".in-question" * is_asked, effect.label, " ", tag("span.quiet", effect.detail), title=effect.name
+        "td.term" + ".in-question" * is_asked,
+        effect.label,
+        " ",
+        tag("span.quiet", effect.detail),
+        title=effect.name,
+        data_column=next(iter(names_in(*effect.coefficient.term)), ""),
     )
     estimate = tag("td.estimate", number(effect.estimate, 4) if math.isfinite(effect.estimate) else "")
     if effect.role in REMARKS:
@@ -268,7 +277,7 @@ def _effect_row(effect: Effect, before: Effect | None, axis: ForestAxis, is_aske
     forest = tag("td.forest", _forest_marks(effect, None if effect.role in REMARKS else before, axis))
     lines = math.ceil((len(effect.label) + len(effect.detail)) / TERM_LETTERS)
     cells = [term, *middle, forest, estimate, tag("td", p_value(effect.p_value))]
-    return CoefficientRow(cells, ROW_HEIGHT + LINE_HEIGHT * (lines - 1))
+    return CoefficientRow(cells, ROW_HEIGHT + LINE_HEIGHT * (lines - 1), is_asked=is_asked)
 
 
 def _forest_marks(effect: Effect, before: Effect | None, axis: ForestAxis) -> Html:

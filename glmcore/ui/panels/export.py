@@ -1,6 +1,6 @@
-"""The Export tab: reports, scripts, tables and charts to download. None is made until its button is pressed."""
+"""The Paper tab: reports, scripts, tables and charts to download. None is made until its button is pressed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,11 +18,12 @@ from glmcore.export.crosscheck import cross_check
 from glmcore.export.exhibits import Exhibit, further_results
 from glmcore.export.files import CHART_FORMATS, TABLE_FORMATS, chart_file, fits_format, table_file
 from glmcore.export.report import REPORT_FORMATS, report_file
-from glmcore.export.scripts.outline import ScriptOutline
+from glmcore.export.scripts.outline import Script, ScriptOutline
 from glmcore.export.scripts.python import python_script
 from glmcore.export.scripts.r import r_script
 from glmcore.export.scripts.r_pooling import filled_values_file, filled_values_name
 from glmcore.export.scripts.reading_plan import copy_name, plain_copy
+from glmcore.export.table_calls import TableCall, report_calls
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.save_button import (
@@ -32,6 +33,7 @@ from glmcore.ui.components.save_button import (
     identity_of,
     remove_from_report,
     report_exhibits,
+    save_controls,
 )
 from glmcore.ui.controls.contingency import mosaic_chart
 from glmcore.ui.panels.trail import trail_steps
@@ -51,9 +53,11 @@ def export_panel(work: Workspace, result: Result) -> None:
     def analysis() -> FittedAnalysis:
         data, steps = _export_data(source), {**view.steps}
         made = FittedAnalysis(data, source.steps, result.spec, result.model, view.level, steps, known)
-        return replace(made, stops=stops, study=study)
+        return replace(made, stops=stops, study=study, paper=view.paper)
 
-    _export_controls(work, result, analysis, _scripts_read_copy(source, analysis()))
+    _export_controls(
+        work, result, analysis, _scripts_read_copy(source, analysis(), report_exhibits(work), identity_of(result))
+    )
 
 
 def _export_data(source: Source) -> SourceData:
@@ -78,6 +82,7 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
     def add_button(key: str, make: Callable[[], Exhibit]) -> None:
         if st.button("Add to the report", icon=":material/add:", type="tertiary", key=key):
             add_to_report(work, result, [make()])
+            st.html(tag("p.quiet.small", "Added, and listed below.", role="status"))
 
     with st.container(horizontal=True, gap="large", key="export"):
         first = st.container()
@@ -89,13 +94,18 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
             download_buttons(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
             add_button("report-table", lambda: Exhibit.of_table(title, tables()[title]()))
         with st.container():
-            _heading("Charts", "Drawn on white. Each other tab saves its own, with its Save button.")
+            _heading("Charts", "Drawn on white. Each other view saves its own, under Save.")
             name = st.selectbox("Chart", list(charts()), key="export-chart", label_visibility="collapsed")
             download_buttons(CHART_FORMATS, lambda kind: chart_file(charts()[name](), kind), name, "chart")
             add_button("report-chart", lambda: Exhibit(name, charts()[name]()))
+            is_editing = st.toggle("Axes, size and greyscale", key="edit-chart")
         with first:
             _report_buttons(work, result, analysis)
-            _script_buttons(analysis, read_copy)
+            _script_buttons(analysis, read_copy, report_exhibits(work), identity_of(result))
+    if is_editing:
+        with st.container(border=True):
+            edited = save_controls(Exhibit(name, charts()[name]()), "edited")
+            add_button("report-edited", lambda: edited)
     _list_added_exhibits(work, result)
     if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
         with st.spinner("Fitting again with statsmodels…"):
@@ -142,18 +152,24 @@ def _list_added_exhibits(work: Workspace, result: Result) -> None:
                 st.button("Remove", type="tertiary", on_click=remove, key=f"unreport-{i}-{id(exhibit)}")
 
 
-def _scripts_read_copy(source: Source, analysis: FittedAnalysis) -> bool | None:
+def _scripts_read_copy(
+    source: Source, analysis: FittedAnalysis, added: Sequence[Exhibit], identity: str
+) -> bool | None:
     """Whether the scripts read a plain copy of the table. None where they differ, or finding out would take long."""
     if source.example_name or source.file is None:
         return not source.example_name
     if len(source.file.content) > MOST_BYTES_TO_TRY:
         return None
-    outlines = [ScriptOutline(analysis, in_r) for in_r in (True, False)]
+    described = tuple(name for call in report_calls(analysis, added, identity) for name in call.columns)
+    outlines = [ScriptOutline(analysis, in_r, described) for in_r in (True, False)]
     found = source.kept(("copies", *outlines[0].names), lambda: {bool(each.plan.copy_because) for each in outlines})
     return None if len(found) > 1 else True in found
 
 
-def _script_buttons(analysis: AnalysisMaker, read_copy: bool | None) -> None:
+def _script_buttons(analysis: AnalysisMaker, read_copy: bool | None, added: Sequence[Exhibit], identity: str) -> None:
+    def text(write: Callable[[FittedAnalysis, list[TableCall]], Script]) -> str:
+        return write(made := analysis(), report_calls(made, added, identity)).text
+
     data, model = analysis().data, analysis().model
     unsure = ", or beside the data file if their first lines say so" * (read_copy is None)
     beside = "the data file" if read_copy or data.example else f"your file{unsure}"
@@ -163,10 +179,12 @@ def _script_buttons(analysis: AnalysisMaker, read_copy: bool | None) -> None:
         r_adapter(model)
     except InputError as error:
         no_r = f" {error}"
-    _heading("Scripts", f"They repeat the analysis, steps included. Run them beside {beside}.{python}{no_r}")
+    _heading(
+        "Scripts", f"They repeat the steps, the fit and the report's tables. Run them beside {beside}.{python}{no_r}"
+    )
     with st.container(horizontal=True):
-        download_button("R script", lambda: r_script(analysis()).text, f"{data.stem}.R", "script", bool(no_r))
-        download_button("Python script", lambda: python_script(analysis()).text, f"{data.stem}_analysis.py", "script")
+        download_button("R script", partial(text, r_script), f"{data.stem}.R", "script", bool(no_r))
+        download_button("Python script", partial(text, python_script), f"{data.stem}_analysis.py", "script")
         if model.imputation:
             download_button(
                 "Filled values, for R", lambda: filled_values_file(analysis()), filled_values_name(analysis()), "data"

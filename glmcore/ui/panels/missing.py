@@ -17,7 +17,6 @@ from glmcore.explain.effects import in_question_first, ratio_name
 from glmcore.explain.missing import (
     ASSUMPTION,
     Sensitivity,
-    WordedTable,
     against_complete_rows,
     differences_table,
     effect_title,
@@ -25,7 +24,7 @@ from glmcore.explain.missing import (
 )
 from glmcore.models.imputed.gaps import why_unfillable
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import show_worded
 from glmcore.ui.components.progress import showing_progress
 from glmcore.ui.components.widgets import column_key, draw_chart, pick_one, select_titled
 from glmcore.ui.panels.coefficients import cached_effects
@@ -51,11 +50,6 @@ def missing_panel(work: Workspace, result: Result) -> None:
     views[pick_one("View", "missing-view", list(views), next(iter(views)), st.pills)](work, result)
 
 
-def _show(table: WordedTable) -> None:
-    if table.rows:
-        show_table(table.title, table.header, table.rows, table.figures, notes=[table.note], headed=True)
-
-
 def _offer_to_fill(work: Workspace, result: Result) -> None:
     model = result.model
     if why := result.kept("unfillable", lambda: why_unfillable(model, model.table, model.limits)):
@@ -71,7 +65,7 @@ def _offer_to_fill(work: Workspace, result: Result) -> None:
 def _who_lacks_them(work: Workspace, result: Result) -> None:
     left, right = st.columns([1.2, 1], gap="large")
     with left:
-        _show(result.kept("differences", lambda: differences_table(result.model)))
+        show_worded(result.kept("differences", lambda: differences_table(result.model)))
     with right:
         chart = result.kept("pattern", lambda: pattern_plot(result.model))
         draw_chart(chart, pattern_plot_height(chart), "pattern")
@@ -96,7 +90,7 @@ def _what_filling_changed(work: Workspace, result: Result) -> None:
     left, right = st.columns([1.5, 1], gap="large")
     with left:
         effects = in_question_first(cached_effects(result, work.view), work.study)
-        _show(against_complete_rows(result.model, effects, result.coefficients(work.view.level), complete))
+        show_worded(against_complete_rows(result.model, effects, result.coefficients(work.view.level), complete))
     with right:
         name = _choose_column(result)
         draw_chart(result.kept(("filled", name), lambda: filled_values_plot(result.model, name)), HEIGHT, "filled")

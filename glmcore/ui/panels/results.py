@@ -10,10 +10,24 @@ from glmcore.ui.panels.coefficients import cached_effects, coefficient_panel
 from glmcore.ui.panels.groups import VariancePanel
 from glmcore.ui.panels.what_if import curve_and_what_if
 from glmcore.ui.server.rerun_scheduler import flush_messages, if_quick, scheduled_rerun
+from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 HEIGHT, LEAST_FOR_COEFFICIENTS = 320, 230
-MANY_ROWS = 100_000
+MANY_ROWS, FEW_ROWS = 100_000, 4
+
+
+def has_room_for_groups(result: Result) -> bool:
+    """Whether a mixed model's variances can stand under its coefficients, and hide none of them."""
+    return sum(not each.in_smooth for each in result.model.coefficients) + len(result.model.smooths) <= FEW_ROWS
+
+
+def groups_below(work: Workspace, result: Result, later: list[Callable[[], None]]) -> None:
+    """Draw the variances of a mixed model whose coefficients take all of their usual place."""
+    if result.model.is_mixed and not has_room_for_groups(result):
+        with st.container(width=620):
+            (groups := VariancePanel(work, result)).draw()
+        later.append(groups.add_intervals)
 
 
 @st.fragment
@@ -28,7 +42,7 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     left, right = st.columns([1, 1.13], gap="medium")
     is_early = result.model.errors.has_profile and if_quick(lambda: cached_effects(result, work.view)) is None
     place = left.empty() if is_early else left  # an empty place can blink before it is filled
-    groups = VariancePanel(work, result) if result.model.is_mixed else None
+    groups = VariancePanel(work, result) if result.model.is_mixed and has_room_for_groups(settled) else None
     table_height = max(HEIGHT - groups.height, LEAST_FOR_COEFFICIENTS) if groups else HEIGHT
 
     def draw(is_early: bool = False) -> None:

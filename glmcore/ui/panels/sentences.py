@@ -1,5 +1,6 @@
 """The model in sentences, and the steps that its effects are given for."""
 
+import re
 from functools import partial
 
 import streamlit as st
@@ -19,7 +20,7 @@ from glmcore.ui.panels.effects import average_effects
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
-MOST_STEPS = 12
+MOST_STEPS, MOST_SUBJECTS = 12, 40
 
 
 def sentences_panel(work: Workspace, result: Result) -> None:
@@ -35,7 +36,7 @@ def sentences_panel(work: Workspace, result: Result) -> None:
         blocks += [tag("h3", "Overall"), tag("ul", *(tag("li", line) for line in overall))]
     for part, lines in effect_sentences(model, in_question_first(cached_effects(result, view), work.study), view.level):
         blocks += [tag("h3", part.title)] if len(model.parts) > 1 else []
-        blocks.append(tag("ul", *(tag("li", line) for line in lines)))
+        blocks.append(tag("ul", *(tag("li", line, data_column=_subject_of(line, result)) for line in lines)))
     if model.is_mixed and (lines := sentences_on_groups(model, cached_effects(result, view), view.level)):
         blocks += [tag("h3", "Across the groups"), tag("ul", *(tag("li", line) for line in lines))]
     blocks += [tag("p", f"The effect of {s.title} is a smooth curve. Read it from its plot.") for s in model.smooths]
@@ -48,7 +49,30 @@ def sentences_panel(work: Workspace, result: Result) -> None:
     st.html(tag("div.prose", *blocks))
     stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]
     if controls := [partial(_step_control, work, result, *pair) for pair in stepped[:MOST_STEPS]]:
-        fold(st.popover, "Change the steps", "steps", *controls)
+        fold(st.popover, "Change the steps", "steps", partial(_per_sd_control, work, result), *controls)
+
+
+def _subject_of(sentence: str, result: Result) -> str:
+    """The predictor that a sentence names first, to which a click on it turns the curve."""
+    titles = {name: result.model.labels.title(name) for name in result.inputs.predictors[:MOST_SUBJECTS]}
+    found = {name: re.search(rf"(?i)(?<!\w){re.escape(title)}(?!\w)", sentence) for name, title in titles.items()}
+    places = {name: (match.start(), -match.end()) for name, match in found.items() if match}
+    return min(places, key=places.__getitem__, default="")
+
+
+def _per_sd_control(work: Workspace, result: Result) -> None:
+    columns = {variable: result.columns[name] for variable, name in stepped_variables(result.model).items()}
+    plain = {v: c for v, c in columns.items() if c.is_scale and not (is_log_of_column(v) or c.calendar)}
+
+    def choose(is_per_sd: bool) -> None:
+        view = work.view
+        for variable, column in plain.items():
+            view = view.with_step(variable, column.sd_step if is_per_sd else column.unit)
+        work.set_view(view)
+
+    if plain:
+        is_on = all(work.view.steps.get(variable) == column.sd_step for variable, column in plain.items())
+        control(st.toggle, "Per SD of each number", "per-sd", is_on, choose)
 
 
 def _step_control(work: Workspace, result: Result, variable: Node, name: str) -> None:

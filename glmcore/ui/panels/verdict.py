@@ -110,17 +110,22 @@ def _draw_fault(work: Workspace, result: Result, faults: list[Finding]) -> None:
             st.button(DENIALS[first.premise.role], key="deny", on_click=deny)
 
 
-def _draw_last_changes(work: Workspace, result: Result) -> None:
+def draw_last_remedy(work: Workspace, result: Result, place: str = "") -> None:
+    """Draw what the last remedy changed. Each `place` that applies remedies shows it."""
     if (edit := work.remedy) and (seen := edit.before.seen) and seen.model and work.source is not None:
         with suppress(InputError):
             spec, previous = seen.model.spec, work.previous_fit
             earlier = previous if previous and previous.spec == spec else work.source.fit(spec)
             described = _before_and_after(work, earlier, result, edit.remedy or "")
             changes = [tag("span", tag("span.quiet", f"{name} "), text) for name, text in described]
-            with st.container(horizontal=True, vertical_alignment="center", key="before-after"):
+            with st.container(horizontal=True, vertical_alignment="center", key=f"before-after{place}"):
                 st.html(tag("div.before-after", tag("b", f"{edit.remedy}:"), *changes))
                 undo = partial(work.undo_through, edit)
-                st.button("Undo this", icon=":material/undo:", on_click=undo, type="tertiary")
+                st.button("Undo this", icon=":material/undo:", on_click=undo, type="tertiary", key=f"undo-this{place}")
+
+
+def _draw_last_changes(work: Workspace, result: Result) -> None:
+    draw_last_remedy(work, result)
     index = result.columns.table.index
     if result.spec.without and (rows := index[rows_with_labels(index, result.spec.without)].tolist()):
         with st.container(horizontal=True, vertical_alignment="center", key="left-out"):

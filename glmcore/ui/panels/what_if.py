@@ -1,6 +1,7 @@
 """The fitted curve, and beside it the what-if that moves along it. Neither refits."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import accumulate
 
@@ -38,7 +39,7 @@ _heading_row = partial(st.container, horizontal=True, vertical_alignment="center
 @guarded
 def curve_and_what_if(work: Workspace, height: int, preview: Result | None = None) -> None:
     """Draw the fitted curve beside the what-if controls, of the `preview` fit while a slider is dragged."""
-    if (result := preview or work.result) is None or undo_buttons_are_stale(work):
+    if (result := preview or work.result) is None or undo_buttons_are_stale(work) or _marks_are_stale(work):
         st.rerun()
     inputs, view = result.inputs, work.view
     if not inputs.predictors:
@@ -54,38 +55,49 @@ def curve_and_what_if(work: Workspace, height: int, preview: Result | None = Non
         if work.model_page.picture is not None:
             work.model_page.picture(height)
         elif shows_survival_curves(work, result):
-            with _heading_row(key="curve-head"):
-                st.html(tag("h2", "Kaplan–Meier", tag("span.quiet", " and the what-if")), width="content")
-                controls = partial(_along_control, work, result, None), partial(curves_by_control, work, result)
-                fold(st.popover, "Change", "curve", *controls)
+            is_open = _heading_with_switch("Kaplan–Meier", tag("span.quiet", " and the what-if"))
             draw_survival_curves(work, result, scenario, height - 28)
+            if is_open:
+                _along_control(work, result, None)
+                curves_by_control(work, result)
         elif surfaces := [s for s in result.model.smooths if len(s.coordinates) > 1 and shown.column in s.coordinates]:
-            with _heading_row(key="curve-head"):
-                st.html(tag("h2", "Fitted surface"), width="content")
-                fold(st.popover, "Change", "curve", partial(_along_control, work, result, shown.column))
+            is_open = _heading_with_switch("Fitted surface")
             draw_chart(surface_map(surfaces[0], view.level), height - 28, "curve")
+            if is_open:
+                _along_control(work, result, shown.column)
         else:
             _fitted_curve(work, result, scenario, shown, height)
     with right, st.container(gap=None, key="what-if"):
-        _what_if_panel(work, result, scenario, shown.column, height)
+        _what_if_panel(work, result, scenario, curve_view(work, result, follows_hand=False).column, height)
+
+
+def _marks_are_stale(work: Workspace) -> bool:
+    """Whether a click on the curve has marked rows that the other plots do not show yet."""
+    return work.drawn.get("marked", work.view.marked) != work.view.marked
+
+
+def _heading_with_switch(*words: object) -> bool:
+    """Draw the curve's heading, and return whether its controls are wanted. They go below, so as not to cover it."""
+    with _heading_row(key="curve-head"):
+        st.html(tag("h2", *words), width="content")
+        return st.toggle("Change", key="fold-curve")
 
 
 def _fitted_curve(work: Workspace, result: Result, scenario: Scenario, shown: CurveView, height: int) -> None:
     inputs = result.inputs
-    with _heading_row(key="curve-head"):
-        means = tag("span.quiet", " and binned means" * shows_means(result.model, shown))
-        st.html(tag("h2", "Fitted curve", means), width="content")
-        fold(st.popover, "Change", "curve", partial(_curve_controls, work, result, shown))
+    is_open = _heading_with_switch(
+        "Fitted curve", tag("span.quiet", " and binned means" * shows_means(result.model, shown))
+    )
     earlier = work.previous_fit if result is work.shown else work.shown
     previous = None if earlier is None else (model_for_group(earlier, work.view.whose), earlier.inputs)
     try:
-        draw_chart(
-            fitted_curve_plot(model_for_group(result, work.view.whose), inputs, scenario, shown, previous),
-            height - 28,
-            "curve",
-        )
+        model = model_for_group(result, work.view.whose)
+        chart = fitted_curve_plot(model, inputs, scenario, replace(shown, marked=work.view.marked), previous)
+        draw_chart(chart, height - 28, "curve", pick="row" in chart.tables["points"])
     except InputError as error:
         st.info(escape_markdown(error))
+    if is_open:
+        _curve_controls(work, result, shown)
 
 
 def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: str, height: int) -> None:
@@ -114,9 +126,12 @@ def _what_if_panel(work: Workspace, result: Result, scenario: Scenario, first: s
         _draw_prediction(result, scenario, work.view, height - 92 - used)
 
 
-def curve_view(work: Workspace, result: Result) -> CurveView:
-    """The settings of the fitted curve: its predictor, grouping, scale and level."""
-    view, wanted = work.view, (work.view.column, *work.study.effects)
+def curve_view(work: Workspace, result: Result, follows_hand: bool = True) -> CurveView:
+    """The settings of the fitted curve: its predictor, grouping, scale and level.
+
+    It turns to the predictor whose slider or words were last at hand, which is no edit.
+    """
+    view, wanted = work.view, (follows_hand and work.drawn.get("at hand"), work.view.column, *work.study.effects)
     column = next((name for name in wanted if name in result.inputs.predictors), None)
     return CurveView.of(result.model, result.inputs, column, view.group, view.scale, view.level)
 
@@ -124,7 +139,12 @@ def curve_view(work: Workspace, result: Result) -> CurveView:
 def _along_control(work: Workspace, result: Result, column: str | None) -> None:
     over_time = "Time" if result.model.is_time_to_event else None
     names, title = result.inputs.predictors, result.model.labels.title
-    choice("Along", "curve-column", column, names, lambda name: work.change_view(column=name), title, over_time)
+
+    def choose(name: str | None) -> None:
+        work.drawn.pop("at hand", None)
+        work.change_view(column=name)
+
+    choice("Along", "curve-column", column, names, choose, title, over_time)
 
 
 def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
@@ -142,6 +162,8 @@ def _curve_controls(work: Workspace, result: Result, shown: CurveView) -> None:
 
 def _what_if_control(work: Workspace, inputs: ModelInputs, name: str, value: float | str) -> None:
     def remember(chosen: float | str) -> None:
+        if not isinstance(chosen, str):  # another level of a factor moves the whole curve, which is worth seeing
+            work.drawn["at hand"] = name
         work.set_view(work.view.with_what_if(name, chosen), gesture=f"what if {name}")
 
     column, label = inputs.columns[name], inputs.columns.labels.with_unit(name)

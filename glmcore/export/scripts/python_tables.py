@@ -1,0 +1,53 @@
+"""The end of a Python script, which prints the report's other tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from glmcore.export.analysis import FittedAnalysis
+from glmcore.export.scripts.outline import comment, wrap_call
+from glmcore.export.scripts.python_expressions import float_literal, py_string
+from glmcore.export.table_calls import TableCall
+from glmcore.formula.editing import factor_columns
+
+NEEDS_GLMCORE = """\
+# statsmodels has few of the report's other tables, so they come from GLM Explorer's own package.
+try:
+    import glmcore
+except ImportError:
+    raise SystemExit("Install glm-explorer for the report's other tables.") from None"""
+
+
+def tables_code(analysis: FittedAnalysis, calls: Sequence[TableCall]) -> Iterator[str]:
+    yield "tables = {}"
+    for place, call in enumerate(calls, 1):
+        if not call.function:
+            yield from comment(f"Not repeated, as it rests on more than this model: {call.title}.")
+            continue
+        arguments, first = dict(call.arguments), "model"
+        if call.function == "describe":
+            yield from _described_rows(analysis, arguments.pop("subject", None), call.columns)
+            first = "rows"
+        start = f"tables[{py_string(f'{place}. {call.title}')}] = glmcore.{call.function}("
+        yield wrap_call(start, [first, *(f"{name}={_literal(value)}" for name, value in arguments.items())])
+    yield "for title, table in tables.items():"
+    yield '    print(f"\\n{title}", table if isinstance(table, dict) else table.to_string(), sep="\\n")'
+
+
+def _described_rows(analysis: FittedAnalysis, subject: Any, names: list[str]) -> Iterator[str]:
+    yield "rows = d"
+    for each in analysis.spec.ranges if analysis.model.imputation else ():
+        own, ends = f"rows[{py_string(each.column)}]", f"{float_literal(each.low)}, {float_literal(each.high)}"
+        yield f"rows = rows[{own}.between({ends}).fillna(True)]"
+    yield from ["rows = rows[~rows.index.astype(str).isin(without)]"] * bool(analysis.model.errors.choice.survey)
+    if subject:
+        yield f"rows = rows.groupby({_literal(subject)}, as_index=False, observed=True).first()"
+    if factors := sorted(factor_columns(analysis.model.design.formula).intersection(names)):
+        yield f'rows = rows.astype(dict.fromkeys({_literal(factors)}, "category"))'
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{py_string(key)}: {_literal(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return py_string(value) if isinstance(value, str) else float_literal(value) if type(value) is float else repr(value)
