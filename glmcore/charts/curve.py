@@ -39,6 +39,7 @@ class CurveView:
     scale: str = "response"
     level: float = 0.95
     marked: tuple[str, ...] = ()  # the labels of rows
+    held: tuple[float, ...] = ()  # the values of a numeric `group` that get a curve each, if not the usual ones
 
     @classmethod
     def of(
@@ -104,7 +105,7 @@ def fitted_curve_plot(
 ) -> Chart:
     """The fit against `view.column`, with other predictors at `scenario`, and a comparable fit `before` in grey."""
     levels, column = inputs.levels(view.column)[:MOST_LEVELS], inputs.columns[view.column]
-    values = _group_values(inputs, view.group, scenario)
+    values = _group_values(inputs, view, scenario)
     labels, calendar = model.labels, calendar_of(inputs.values.get(view.group or ""))
     groups = tuple(map(model.category_title, model.categories)) or labels.levels(
         view.group or "", (format_value(value, calendar, 3) for value in values)
@@ -194,16 +195,16 @@ def _have_same_y_axis(model: Model, before: Model, view: CurveView) -> bool:
     return is_same and before.categories == model.categories
 
 
-def _group_values(inputs: ModelInputs, group: str | None, scenario: Scenario) -> list[Any]:
+def _group_values(inputs: ModelInputs, view: CurveView, scenario: Scenario) -> list[Any]:
     """The values that get a curve each: a factor's first levels and the what-if's, or three quantiles of a number."""
-    if group is None:
+    if (group := view.group) is None:
         return [""]
     if levels := inputs.levels(group):
         first = list(levels[:MOST_GROUPS])
         return first if scenario[group] in first else [*first[:-1], scenario[group]]
     if calendar_of(values := inputs.values[group]):
         return sorted(set(np.nanquantile(np.asarray(values), [0.1, 0.5, 0.9], method="lower").tolist()))
-    return sorted({float(f"{v:.3g}") for v in np.nanquantile(values, [0.1, 0.5, 0.9])})
+    return sorted({float(f"{v:.3g}") for v in view.held or np.nanquantile(values, [0.1, 0.5, 0.9])})
 
 
 def dodge_offset(group: Any, count: int) -> Floats:
@@ -259,9 +260,9 @@ def observation_table(
     )
     codes = np.zeros(len(y), dtype=np.intp)
     if view.group and inputs.levels(view.group):
-        codes = inputs.values[view.group].recoded(tuple(_group_values(inputs, view.group, scenario))).codes
+        codes = inputs.values[view.group].recoded(tuple(_group_values(inputs, view, scenario))).codes
     elif view.group:
-        centres = np.array(_group_values(inputs, view.group, scenario))
+        centres = np.array(_group_values(inputs, view, scenario))
         codes = np.searchsorted((centres[1:] + centres[:-1]) / 2, inputs.values[view.group])
     y, averaged = np.where((codes >= 0) & (codes < len(groups)), y, np.nan), shows_means(model, view)
     if levels:

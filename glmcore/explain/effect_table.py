@@ -19,7 +19,7 @@ from glmcore.explain.effects import (
     reference_level,
     variable_title,
 )
-from glmcore.explain.numbers import MISSING, number, ratio, short
+from glmcore.explain.numbers import MISSING, short
 from glmcore.explain.tables import INDENT, TableStyle, WordedTable
 from glmcore.formula.syntax import Node, names_in
 from glmcore.formula.terms import DISPERSION, Term
@@ -37,8 +37,8 @@ def effect_cells(model: Model, effects: Sequence[Effect], style: TableStyle) -> 
     """Each effect with its interval, and its p-value."""
     cells: Cells = {}
     for (part, term), own in _by_term(effects):
-        write = ratio if ratio_name(model, part) else number
-        figures = [[style.estimate(e.value, e.low, e.high, write), style.p(e.p_value)] for e in own]
+        is_ratio = ratio_name(model, part) is not None
+        figures = [[style.estimate(e.value, e.low, e.high, is_ratio), style.p(e.p_value)] for e in own]
         if own[0].role == "curve":
             title = " × ".join(variable_title(variable, model.labels) for variable in term)
             cells[_section(model, part), title] = {"": ["A curve", ""]}
@@ -146,7 +146,7 @@ def crude_and_adjusted_table(
         ],
         columns=["term", "label", "for", *(k + e for k in ("crude", "adjusted") for e in ("", "_low", "_high", "_p"))],
     )
-    title = f"Crude and adjusted effects on {model.original_title}"
+    title = f"Crude and adjusted {measure}" + f" for {model.original_title}" * (not model.is_time_to_event)
     return WordedTable(title, header, rows, figures.set_index("term"), _note(model, effects, rows))
 
 

@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.effects.moderation import ModeratedEffect
 from glmcore.errors import listing
 from glmcore.explain.averages import effect_label
 from glmcore.explain.effects import log_ratio_per_unit, measure_name, ratio_name
-from glmcore.explain.numbers import format_value, number, percent, ratio, short
+from glmcore.explain.numbers import format_value, percent, short
 from glmcore.explain.tables import INDENT, TableStyle, WordedTable
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Columns
@@ -37,7 +38,9 @@ class LinkEffect:
         return measure_name(self.model, self.model.parts[0])
 
     def label(self, level: str) -> str:
-        return effect_label(self.name, level, self.step, self.columns)
+        is_level = level and self.columns[self.name].is_text
+        against = f" vs {next(iter(Counterfactuals(self.model)[self.name].contrast_levels))}" if is_level else ""
+        return effect_label(self.name, level + against, self.step, self.columns)
 
     @np.errstate(over="ignore")
     def shown(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -72,12 +75,17 @@ def where_it_is_clear(effect: ModeratedEffect, inner: Floats, of: str, by: str, 
 
 def subgroups_table(effect: LinkEffect, figures: pd.DataFrame, level: float, style: TableStyle) -> WordedTable:
     """`figures` are those of `subgroups`, for one contrast."""
-    labels, rows, write = effect.model.labels, [], ratio if effect.is_ratio else number
+    labels, rows = effect.model.labels, []
     for column, own in effect.shown(figures).groupby("column", sort=False):
         rows.append([labels.title(str(column)), "", "", style.p(own["p_interaction"].iloc[0])])
         for name, n, value, low, high in own[["level", "n", *LIMITS]].itertuples(False):
             rows.append(
-                [INDENT + labels.level(str(column), name), short(n, 9), style.estimate(value, low, high, write), ""]
+                [
+                    INDENT + labels.level(str(column), name),
+                    short(n, 9),
+                    style.estimate(value, low, high, effect.is_ratio),
+                    "",
+                ]
             )
     header = ["Subgroup", "n", style.with_interval(effect.measure, level), "p for interaction"]
     note = (

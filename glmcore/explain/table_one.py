@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.errors import listing, upper_first
+from glmcore.errors import listing
 from glmcore.explain.numbers import MISSING, fixed, number, short
 from glmcore.explain.tables import INDENT, TableStyle, WordedTable
 from glmcore.formula.correlation import correlation_of
@@ -23,7 +23,8 @@ from glmcore.support.lazy import cached_property
 from glmcore.tables.descriptive import MOST_LEVELS, describe, rows_kept
 
 FEW_GROUPS, MOST_COLUMNS = 6, 60
-SKEWED = 0.2  # SDs between the mean and the median, past which a journal wants the median
+# Past these a journal wants the median: SDs between it and the mean, and the SD over the IQR, which is normally 0.74.
+SKEWED, LONG_TAILED = 0.2, 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ class TableOne:
         first = figures.iloc[:count]
         groups = ["All", *(model.labels.setting(by, each) for each in first["group"][1:] if by)]
         sizes = (first["n"] + first["missing"]).tolist()
-        header = [f"{upper_first(g)} (n = {short(n, 12)})" for g, n in zip(groups, sizes, strict=False)]
+        header = [f"{g} (n = {short(n, 12)})" for g, n in zip(groups, sizes, strict=False)]
         body = [row for _, own in figures.groupby("column", sort=False) for row in self._rows_of(own, count, style)]
         title = "Characteristics" + (f" by {model.labels.title(by)}" if by else "")
         return WordedTable(title, ["", *header, *["SMD"] * bool(by)], body, figures, self._note(count - 1, sizes))
@@ -129,7 +130,8 @@ class TableOne:
 
         if calendar:
             return "median (IQR)", [f"{write(g.median)} ({write(g.q1)} to {write(g.q3)})" for g in groups]
-        if style.is_apa or not abs(overall.mean - overall.median) > SKEWED * overall.sd:
+        has_far_values = overall.sd > LONG_TAILED * (overall.q3 - overall.q1)
+        if style.is_apa or not (has_far_values or abs(overall.mean - overall.median) > SKEWED * overall.sd):
             return "M (SD)" if style.is_apa else "mean (SD)", [f"{write(g.mean)} ({write(g.sd)})" for g in groups]
         dash = " to " if min(np.nan_to_num([g.q1 for g in groups])) < 0 else "–"
         return "median (IQR)", [f"{write(g.median)} ({write(g.q1)}{dash}{write(g.q3)})" for g in groups]
@@ -154,5 +156,5 @@ class TableOne:
 def rows_kept_table(model: Model) -> WordedTable:
     figures = rows_kept(model)
     rows = [[step, "" if math.isnan(n) else f"{n:,.0f}", f"{left:,}"] for step, n, left in figures.itertuples(False)]
-    note = f"The model used the last {model.n:,}." if len(rows) > 1 else "The model used them all."
+    rows, note = rows * (len(rows) > 1), f"The model used the last {model.n:,}."
     return WordedTable("Rows kept at each step", ["Step", "Left out", "Rows"], rows, figures, note)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
 
-from glmcore.explain.numbers import MISSING, fixed, interval, number, p_value, percent
+from glmcore.explain.numbers import MISSING, fixed, interval, number, p_value, percent, ratio
 
 INDENT = "\u2003"  # before a level, under the name of its column
 
@@ -38,8 +39,15 @@ class TableStyle:
             return f"[{text.replace(' to ', ', ')}]"
         return f"({text if '−' in text or '?' in text else text.replace(' to ', '–')})"
 
-    def estimate(self, value: float, low: float, high: float, write: Callable[[float], str] = number) -> str:
-        return f"{write(value)} {self.span(low, high, write)}".strip() if math.isfinite(value) else MISSING
+    def estimate(self, value: float, low: float, high: float, is_ratio: bool) -> str:
+        """All three figures have the same decimals: two for a ratio, or as many as a narrow interval needs."""
+        if not math.isfinite(value):
+            return MISSING
+        write: Callable[[float], str] = ratio if is_ratio else number
+        if 0 < high - low < 1e6 and not (is_ratio and low < 0.01):
+            needed = 1 - math.floor(math.log10((high - low) / (1 if is_ratio else 4)))
+            write = partial(fixed, decimals=max(needed, 2 * (is_ratio or self.is_apa))) if needed < 7 else write
+        return f"{write(value)} {self.span(low, high, write)}".strip()
 
     def with_interval(self, measure: str, level: float) -> str:
         return f"{measure} [{percent(level)} CI]" if self.is_apa else f"{measure} ({percent(level)} CI)"

@@ -19,6 +19,7 @@ WORKER_BYTES = 170 * MB
 _draw: ContextVar[Callable[[dict[str, Any], str, int | None], bytes]] = ContextVar(
     "draw", default=picture_worker.render
 )
+_PADDING = dict.fromkeys(("left", "right", "top", "bottom"), 6)
 _AXES = {"gridColor": "#ECEEF1", "domainColor": "#B8BEC7", "tickColor": "#B8BEC7", "titleFontWeight": "normal"}
 
 
@@ -37,7 +38,7 @@ def paper_spec(chart: Chart, width: int, height: int, is_exact: bool = False) ->
     config["axis"] = config.get("axis", {}) | _AXES | ({"titleLimit": 0} if is_exact else {})
     spec = spec | {"height": height} if is_exact else spec
     fitted = {"type": "fit-x" if "height" in spec and not is_exact else "fit", "contains": "padding"}
-    return {"height": height} | spec | {"width": width, "autosize": fitted, "config": config, "padding": 6}
+    return {"height": height} | spec | {"width": width, "autosize": fitted, "config": config, "padding": _PADDING}
 
 
 def render_chart(chart: Chart, kind: str, width: int, height: int, dpi: int | None = None) -> bytes:

@@ -99,7 +99,7 @@ class ScaleScore(Derive):
         way = "sum" if self.way == "sum" else "mean"
         made_up = ", made up for any gaps" * (way == "sum" and self.least < len(self.items))
         answers = f"from {self.least} or more answers{made_up}"
-        return f"Score {self.name} as the {way} of {listing(self.items, 30)}{turned}, {answers}"
+        return f"Make {self.name} the {way} of {listing(self.items, 30)}{turned}, {answers}"
 
 
 def item_values(table: pd.DataFrame, items: Sequence[str], reverse: Sequence[str]) -> Floats:

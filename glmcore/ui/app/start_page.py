@@ -18,7 +18,7 @@ PITCH = (
 KINDS = {
     "Measurements": ("What makes it larger or smaller?", "A measurement: height, a score, a cost, a waiting time"),
     "Yes or no": ("What makes it more likely?", "Yes or no: died, passed, or so many out of so many"),
-    "Counts": ("What makes it happen more often?", "A count: accidents, visits, animals in a trap"),
+    "Counts": ("What makes it more frequent?", "A count: accidents, visits, animals in a trap"),
     "Categories": ("What decides which it is?", "A category: a rating, a choice, the cells of a table"),
 }
 
@@ -40,8 +40,9 @@ def draw() -> None:
         for column, group in zip(st.columns(len(groups), border=True), groups, strict=True):
             with column:
                 _response_kind_card(work, group)
-        with st.container(horizontal=True, gap="large", key="way-on"):
+        with st.container(horizontal=True, gap="small", key="way-on"):
             routes = st.session_state["routes"]
+            st.page_link(routes["time_to_event"], label="How long until it happens? Model a time to an event")
             st.page_link(routes["mixed"], label="Do rows belong together, as one patient's visits do? Add groups")
             st.page_link(routes["data"], label="Not sure? The Data page suggests a model for your response")
             st.page_link(routes["walkthroughs"], label="New to these models? Take a walkthrough")

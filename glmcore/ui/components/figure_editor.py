@@ -20,9 +20,9 @@ def figure_editor(chart: Chart) -> FigureOptions | None:
         x, y = (_axis_controls(chart, channel) for channel in "xy")
         usual, (least, most) = FigureOptions(), SIZES
         with st.container(horizontal=True):
-            width = st.number_input("Width, mm", least, most, int(usual.width), key="figure-width")
-            height = st.number_input("Height, mm", least, most, int(usual.height), key="figure-height")
-            dpi = st.selectbox("PNG's dpi", RESOLUTIONS, RESOLUTIONS.index(usual.dpi), key="figure-dpi")
+            width = st.number_input("Width, mm", least, most, int(usual.width), key="figure-width", width=100)
+            height = st.number_input("Height, mm", least, most, int(usual.height), key="figure-height", width=100)
+            dpi = st.selectbox("PNG's dpi", RESOLUTIONS, RESOLUTIONS.index(usual.dpi), key="figure-dpi", width=100)
         with st.container(horizontal=True):
             is_grey = st.checkbox("Greyscale", key="figure-grey")
             has_heading = st.checkbox("Heading", True, key="figure-heading")
@@ -34,7 +34,7 @@ def figure_editor(chart: Chart) -> FigureOptions | None:
             st.warning(escape_markdown(error))
             return None
         with st.container(key="figure-preview"):
-            st.vega_lite_chart(spec, theme=None, width="content", alt=f"A preview. {chart.description}")
+            st.vega_lite_chart(spec, theme=None, width="content")
     return options
 
 

@@ -111,6 +111,8 @@ def _date_filter(column: Column, calendar: Calendar) -> Filter | None:
 def preview_and_add_step(work: Workspace, source: Source, step: Derive | Filter | None, action: str) -> None:
     """Show what the step would give, and draw the button that adds it."""
     changed, outcome = None, tag("p.small.outcome")
+    if step is None and source.steps[-1:] == (st.session_state.get(f"added-{action}"),):
+        outcome = tag("p.small.outcome", f"✓ Done: {source.steps[-1].sentence()}.", role="status")
     if step is not None:
         try:
             changed = work.table_after(source.base, (*source.steps, step))
@@ -126,6 +128,7 @@ def preview_and_add_step(work: Workspace, source: Source, step: Derive | Filter 
     # Not a callback, which would act on the form as it stood before its last edit.
     if st.button(action, type="primary" if changed else "secondary", key=f"offer-{action}") and changed and step:
         add_step(work, step)
+        st.session_state[f"added-{action}"] = step
         st.rerun()
 
 

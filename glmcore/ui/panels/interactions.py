@@ -39,7 +39,8 @@ def slopes_view(work: Workspace, result: Result) -> None:
     with st.container(horizontal=True):
         names = work.study.effects_first(inputs.predictors)
         pairs = [way for pair in interacting_pairs(model) for way in (pair, pair[::-1])]
-        usual = next((name for name in names if name in dict(pairs)), names[0])
+        asked_then_numbers = sorted(names, key=lambda name: (name not in work.study.effects, bool(inputs.levels(name))))
+        usual = next((name for name in asked_then_numbers if name in dict(pairs)), names[0])
         of = select_titled("The effect of", f"slope-of{usual * bool(pairs)}", names, usual, title)
         others = [name for name in inputs.predictors if name != of]
         partner = next((other for name, other in pairs if name == of), "")
@@ -65,8 +66,15 @@ def slopes_view(work: Workspace, result: Result) -> None:
         show_table(f"The effect of {title(of)} by {title(by)}", header, rows, table.drop(columns="label"), notes=notes)
         record_call("slopes", of=of, by=by, at=None if at is None else at.tolist(), level=level, back_transform=True)
     with right:
-        view = CurveView(of, None if model.categories else by, level=level)
-        draw_chart(fitted_curve_plot(model, inputs, inputs.scenario(work.view.what_if), view, None), 280)
+        view = CurveView(
+            of,
+            None if model.categories else by,
+            level=level,
+            held=tuple(map(float, table["at"].unique())) if is_number else (),
+        )
+        draw_chart(
+            fitted_curve_plot(model, inputs, inputs.scenario(work.view.what_if), view, None).without("what_if"), 280
+        )
     _johnson_neyman(work, result, of, by)
 
 
