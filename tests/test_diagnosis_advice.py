@@ -148,11 +148,11 @@ def test_the_trail_shows_a_finding_that_does_not_survive():
 
 def test_the_app_keeps_the_trail_through_remedies_edits_and_undo():
     test = app("poisson", data="quine", formula="Days ~ Eth + Sex + Age + Lrn")
-    assert not trail_steps(work_of(test)) and "Trail" not in [tab.label for tab in test.tabs]
+    assert not trail_steps(work_of(test))
     assert re.search(r"sex \(male\)[^;]* no longer clear", text_of(test.button(key="remedy-0").click().run()))
     test.text_input(key="formula").set_value("Days ~ Eth + Sex + Age").run()
     assert [stop.suggested for stop in trail_steps(work_of(test))] == [False, True, False]
-    test.session_state["tab"] = "Trail"
+    test.session_state["tab"], test.session_state["checks-view"] = "Checks", "Trail"
     assert all(
         words in text_of(test.run()) for words in ("Your own changes", "Model 3", "learner (slow) has left the model")
     )

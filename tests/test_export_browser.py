@@ -36,7 +36,7 @@ def test_an_upload_goes_through_a_remedy_and_a_comparison_to_a_word_report(visit
     compared = visitor.text()
     page.locator(".st-key-pins").get_by_role("button", name="Open").last.click()
     visitor.shows("Negative binomial", "h1")
-    page.get_by_role("tab", name="Export").click()
+    page.get_by_role("tab", name="Paper").click()
     visitor.shows("beside your file")
 
     name, content = download(visitor, "Word report")

@@ -117,11 +117,11 @@ def test_every_family_has_its_tables_charts_and_report(name):
     headings = [block.text for block in blocks if isinstance(block, Heading) and block.level == 1]
     assert headings == ["Data", "Methods", "Results", "Verdict"]
     drawn = [chart for block in blocks if isinstance(block, Figure) for chart in block.charts]
-    assert len(drawn) == len(contents.chart_makers(analysis))
+    assert len(drawn) == len(contents.chart_makers(analysis).keys() - {"Pattern of gaps"})  # as so few rows have any
     assert b"<svg" in chart_file(drawn[0], "svg")
     text = repr([block for block in blocks if not isinstance(block, Figure)])
     assert not re.search(r"\b(nan|None|inf)\b", text)
-    whole = next(block for block in blocks if isinstance(block, Grid))
+    whole = next(block for block in blocks if isinstance(block, Grid) and "as a whole" in block.caption)
     assert ("AIC" in [row[0] for row in whole.rows]) == ("quasi" not in name)
 
 

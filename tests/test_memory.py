@@ -356,7 +356,7 @@ serve(["run", "app.py", "--server.headless=true", "--server.address=127.0.0.1", 
 def test_a_refused_upload_or_download_says_why(visit):
     with serve([sys.executable, "-c", NO_ROOM]) as address:
         guest = visit("poisson", address)
-        guest.page.get_by_role("tab", name="Export").click()
+        guest.page.get_by_role("tab", name="Paper").click()
         guest.press("HTML report")
         guest.shows(MEMORY_SETTING)
         guest.upload("large.csv", b"x,y\n" + b"1,2\n" * 900_000)

@@ -69,11 +69,11 @@ def test_the_page_fills_the_gaps_and_shifts_them():
     test.text_input(key="formula").set_value("y ~ x + z").run()
     widget(test, "button", "Fill the gaps").click().run()
     assert work_of(test).spec.missing == "impute"
-    test.session_state["tab"] = "Missing"
+    test.session_state["tab"], test.session_state["checks-view"] = "Checks", "Missing values"
     assert "Complete rows" in text_of(test.run())
-    test.session_state["tab"] = "Missing"
+    test.session_state["tab"], test.session_state["checks-view"] = "Checks", "Missing values"
     test.pills(key="missing-view").set_value("What if the missing ones differ?").run()
-    test.session_state["tab"] = "Missing"
+    test.session_state["tab"], test.session_state["checks-view"] = "Checks", "Missing values"
     before = text_of(test)
     assert text_of(test.slider(key="shift").set_value(1.0).run()) != before and work_of(test)
 

@@ -65,7 +65,7 @@ def test_a_label_that_changes_is_not_sent_back(visit):
     visitor.page.get_by_text("Weights and errors").click()
     visitor.settle()
     visitor.pick("Clustered by", "Age: form")
-    visitor.page.get_by_role("tab", name="Summary").click()
+    visitor.page.get_by_role("tab", name="Effects").click()
     visitor.settle()
     assert visitor.page.get_by_role("combobox", name=re.compile("Standard errors")).input_value() == "Clustered, CR2"
     assert "covariance" not in visitor.page.url and visitor.text(FIT)

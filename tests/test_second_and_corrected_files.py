@@ -55,7 +55,7 @@ def opened(name, content, *steps, formula=None, **options):
 
 
 def on_predict(test):
-    test.session_state["tab"], test.session_state["effects-view"] = "Effects", "Predict"
+    test.session_state["tab"] = "Prediction"
     return test.run()
 
 

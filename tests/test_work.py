@@ -218,7 +218,7 @@ def test_a_refused_file_or_an_empty_paste_hides_nothing():
 
 def test_new_rows_stay_through_other_views_and_pages():
     def predictions():
-        test.session_state["tab"], test.session_state["effects-view"] = "Effects", "Predict"
+        test.session_state["tab"] = "Prediction"
         return test
 
     test = app("poisson", data="quine", formula="Days ~ Eth")

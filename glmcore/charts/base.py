@@ -29,7 +29,8 @@ class Chart:
     @property
     def title(self) -> str:
         heading = self.layout.get("title")
-        return heading["text"].strip() if isinstance(heading, dict) else self.description.partition(". ")[0].rstrip(".")
+        is_heading = isinstance(heading, dict) and heading.get("orient") != "bottom"  # and not a footnote
+        return self.layout["title"]["text"].strip() if is_heading else self.description.partition(". ")[0].rstrip(".")
 
     def without(self, *names: str) -> "Chart":
         """The same chart with the named tables emptied."""

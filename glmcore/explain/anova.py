@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import listing
-from glmcore.explain.effects import term_title
+from glmcore.explain.effects import term_title, variable_title
 from glmcore.explain.numbers import fixed, number, short
 from glmcore.explain.tables import TableStyle, WordedTable
 from glmcore.formula.syntax import names_in
+from glmcore.formula.terms import variable_label
 from glmcore.models.model import Model
 
 MEANINGS = {
@@ -23,15 +24,16 @@ def anova_table(model: Model, tests: pd.DataFrame, kind: int, style: TableStyle)
     if kind == 3 and numbers:
         others = listing(model.labels.titles(names_in(*numbers)), last="or")
         note += f" A term that interacts with {others} is tested where that is zero."
+    titles = {
+        ":".join(map(variable_label, term)): " × ".join(variable_title(variable, model.labels) for variable in term)
+        for term in model.design.formula.all_terms
+    }
     has_squares = "sum_sq" in tests
     is_classical = has_squares and not model.errors.is_robust
     for (term, row), df in zip(tests.iterrows(), within, strict=True):
         degrees = short(row["df"], 3) + f" and {short(df, 3)}" * bool(df < np.inf and not is_classical)
         statistic = fixed(row["statistic"], 2) if np.isfinite(row["statistic"]) else number(np.nan)
-        title, test = (
-            term_title(model, str(term)).replace(":", " × " if term not in model.table else ":"),
-            [statistic, style.p(row["p_value"])],
-        )
+        title, test = titles.get(str(term)) or term_title(model, str(term)), [statistic, style.p(row["p_value"])]
         if has_squares:
             squares = number(row["sum_sq"], 4), degrees, number(row["sum_sq"] / max(row["df"], 1), 4)
             rows.append([title, *squares, *test, style.share(row["partial_eta_squared"], 3)])

@@ -21,9 +21,9 @@ from glmcore.explain.effects import (
 )
 from glmcore.explain.numbers import MISSING, short
 from glmcore.explain.tables import INDENT, TableStyle, WordedTable
-from glmcore.formula.syntax import Node, names_in
+from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.terms import DISPERSION, Term
-from glmcore.formula.values import as_factor
+from glmcore.formula.values import as_factor, level_name
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Columns
 from glmcore.study import Study
@@ -33,16 +33,18 @@ REFERENCE = "Reference"
 Cells = dict[tuple[str, str], dict[str, list[str]]]
 
 
-def effect_cells(model: Model, effects: Sequence[Effect], style: TableStyle) -> Cells:
+def effect_cells(model: Model, effects: Sequence[Effect], style: TableStyle, is_crude: bool = False) -> Cells:
     """Each effect with its interval, and its p-value."""
     cells: Cells = {}
     for (part, term), own in _by_term(effects):
         is_ratio = ratio_name(model, part) is not None
         figures = [[style.estimate(e.value, e.low, e.high, is_ratio), style.p(e.p_value)] for e in own]
+        if not is_crude and (partners := _unseen_zeros(model, part, term)):
+            figures = [[f"Varies with {listing(partners)}", ""]] * len(own)
         if own[0].role == "curve":
             title = " × ".join(variable_title(variable, model.labels) for variable in term)
             cells[_section(model, part), title] = {"": ["A curve", ""]}
-        elif levels := _levels(model, part, term):
+        elif levels := _levels(model, own[0]):
             cells[_key(model, own[0])] = dict(zip(levels.values(), [[REFERENCE, ""], *figures], strict=True))
         else:
             cells |= {_key(model, effect): {"": each} for effect, each in zip(own, figures, strict=True)}
@@ -63,17 +65,28 @@ def _section(model: Model, part: Part) -> str:
     return "" if len(model.parts) == 1 or (part is model.parts[0] and not model.categories) else part.title
 
 
-def _levels(model: Model, part: Part, term: Term) -> dict[str, str]:
-    """The titles of a factor's levels, with its reference first. Empty for any other term."""
+def _levels(model: Model, effect: Effect) -> dict[str, str]:
+    """The titles of the levels of a factor, or of a number with two values, the reference first. Otherwise empty."""
+    part, term, move = effect.part, effect.coefficient.term, effect.move
+    if move is not None and move.start is not None and isinstance(term[0], Name):
+        pair = map(level_name, (move.start, move.start + move.size))
+        return {level: model.labels.level(term[0].name, level) for level in pair}
     if len(term) > 1 or term[0] not in part.design.levels or reference_level(part, term[0]) is None:
         return {}
     return {level: model.labels.level_of(term[0], level) for level in part.design.levels[term[0]]}
 
 
 def _key(model: Model, effect: Effect) -> tuple[str, str]:
-    if _levels(model, effect.part, term := effect.coefficient.term):
-        return _section(model, effect.part), variable_title(term[0], model.labels)
+    if _levels(model, effect):
+        return _section(model, effect.part), variable_title(effect.coefficient.term[0], model.labels)
     return _section(model, effect.part), f"{effect.label}, {effect.detail}" if effect.detail else effect.label
+
+
+def _unseen_zeros(model: Model, part: Part, term: Term) -> list[str]:
+    """The numbers that the term interacts with and that never come near zero, where its coefficient would hold."""
+    partners = {v for other in part.design.formula.terms if set(term) < set(other) for v in other if v not in term}
+    numbers = {node: own for node in partners if isinstance(own := model.frame.values[node], np.ndarray)}
+    return sorted(variable_title(v, model.labels) for v, x in numbers.items() if np.abs(x).min() > np.ptp(x) / 4)
 
 
 def side_by_side(columns: Sequence[tuple[Cells, int]]) -> list[list[str]]:
@@ -100,7 +113,7 @@ def _count_cells(model: Model, effects: Sequence[Effect]) -> Cells:
     cells: Cells = {}
     for (part, term), own in _by_term(effects):
         seen = ~model.is_filled(names_in(*term))
-        if levels := _levels(model, part, term):
+        if levels := _levels(model, own[0]):
             codes = as_factor(model.frame.values[term[0]]).recoded(tuple(levels)).codes  # type: ignore[arg-type]
             cells[_key(model, own[0])] = {title: cell(seen & (codes == i)) for i, title in enumerate(levels.values())}
         elif len(term) == 1 and own[0].role != "curve":
@@ -131,7 +144,7 @@ def crude_and_adjusted_table(
     alone, effects = (
         [each for each in in_question_first(own, study) if each.part.name != DISPERSION] for own in (alone, effects)
     )
-    sides = [(effect_cells(model, own, style), 2) for own in (alone, effects)]
+    sides = [(effect_cells(model, own, style, own is alone), 2) for own in (alone, effects)]
     counts = _count_cells(model, effects)
     rows = side_by_side([({key: counts.get(key, {}) for key in sides[1][0]}, 1), *sides])
     measures = list(dict.fromkeys(measure_name(model, each.part).lower() for each in effects if each.coefficient.term))
@@ -146,7 +159,7 @@ def crude_and_adjusted_table(
         ],
         columns=["term", "label", "for", *(k + e for k in ("crude", "adjusted") for e in ("", "_low", "_high", "_p"))],
     )
-    title = f"Crude and adjusted {measure}" + f" for {model.original_title}" * (not model.is_time_to_event)
+    title = f"The crude and the adjusted {measure}" + f" for {model.original_title}" * (not model.is_time_to_event)
     return WordedTable(title, header, rows, figures.set_index("term"), _note(model, effects, rows))
 
 
