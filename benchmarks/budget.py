@@ -168,7 +168,7 @@ def tries(visit):
 
 
 def exports(visit, rows):
-    (guest := fitted(visit, rows=rows)).tab("Export")
+    (guest := fitted(visit, rows=rows)).tab("Paper")
     for name in ("HTML report", "Word report", "R script", "Python script", "Data file", "PNG"):
         guest.save(name)
     guest.try_to_press("Cross-check")
@@ -205,7 +205,8 @@ def crowd(visit):
 
 
 def validation(visit):
-    (guest := fitted(visit, rows=300_000)).tab("Validation")
+    (guest := fitted(visit, rows=300_000)).tab("Prediction")
+    guest.page.get_by_text("Validation", exact=True).click()
     guest.page.get_by_text("Refit and validate").click()
     guest.settle()
 
@@ -256,9 +257,9 @@ def walk(visit, seed, steps):
         elif action == "slide":
             guest.slide(0.05)
         elif action == "tab":
-            guest.tab(rng.choice(["Checks", "Effects", "Data", "Summary"]))
+            guest.tab(rng.choice(["Checks", "Effects", "Results", "Prediction"]))
         elif action == "save":
-            guest.tab("Export")
+            guest.tab("Paper")
             guest.save("HTML report")
         elif action in ("pin", "undo"):
             guest.try_to_press(action.title())

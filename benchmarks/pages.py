@@ -69,7 +69,7 @@ def model_page_times(source, side):
             continue
         for tab in [tab.label for tab in test.tabs]:
             yield f"{page}: {tab}", shown(test, tab=tab)
-            for group in [group for group in test.get("button_group") if tab in ("Checks", "Effects")][-1:]:
+            for group in [group for group in test.get("button_group") if group.key == f"{tab.lower()}-view"]:
                 for option in group.options:
                     yield f"{page}: {tab}, {option}", shown(test, tab=tab, **{group.key: option})
 

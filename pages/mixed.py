@@ -1,8 +1,10 @@
 """The Mixed page, for mixed models of rows that come in groups."""
 
+from glmcore.ui.app import shell
+
+# isort: split
 from glmcore.families import FAMILIES
 from glmcore.models.mixed.build import why_no_random_terms
-from glmcore.ui.app import shell
 from glmcore.ui.app.page import ModelPage
 
 PAGE = ModelPage(

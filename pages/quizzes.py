@@ -1,8 +1,10 @@
 """The Quizzes page, with questions and worked exercises for each lecture."""
 
+from glmcore.ui.app import shell
+
+# isort: split
 from functools import partial
 
-from glmcore.ui.app import shell
 from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import library
 

@@ -1,8 +1,10 @@
 """The Walkthroughs page, which gives lectures one step at a time."""
 
+from glmcore.ui.app import shell
+
+# isort: split
 from functools import partial
 
-from glmcore.ui.app import shell
 from glmcore.ui.app.page import Page
 from glmcore.ui.teaching import library
 

@@ -83,3 +83,11 @@ def test_no_two_classes_share_a_name():
     trees = (ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py"))
     names = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_every_page_enters_the_package_by_one_module():
+    """Or the first visitors of a cold server, on different pages, deadlock on Python's import locks."""
+    root = Path(__file__).parent.parent
+    for path in [root / "app.py", *root.glob("pages/*.py")]:
+        first = next(node for node in ast.parse(path.read_text("utf-8")).body if not isinstance(node, ast.Expr))
+        assert ast.unparse(first) == "from glmcore.ui.app import shell", path.name

@@ -23,7 +23,7 @@ from glmcore.preparation.steps import Derive
 from glmcore.reading import read_bytes
 from glmcore.support import memory
 from glmcore.support.memory import MB, Budget, carried, claim, resident_bytes
-from glmcore.ui.app import workbench
+from glmcore.ui.app import tabs
 from glmcore.ui.data import files
 from glmcore.ui.server import internals, memory_eviction
 from glmcore.ui.session import file_opening, store, table_cache
@@ -174,12 +174,13 @@ def test_a_fit_that_was_let_go_comes_back_the_same():
 
 def test_no_tab_keeps_a_model_that_was_let_go():
     test = upload(app("poisson"), "a.csv", counts(300))
-    for tab in workbench.TABS:
-        test.session_state["tab"] = tab
+    views = [(tab, view) for tab, of in tabs.TABS.items() for view in of(work_of(test), work_of(test).shown)]
+    for tab, view in views:
+        test.session_state["tab"], test.session_state[f"{tab.lower()}-view"] = tab, view
         model = weakref.ref(work_of(test.run()).shown.model)
         work_of(test).shown.rest()
         gc.collect()
-        assert model() is None, tab
+        assert model() is None, view
 
 
 def test_a_computation_takes_the_room_of_others_fits_and_never_of_their_work(monkeypatch):

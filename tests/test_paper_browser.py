@@ -33,7 +33,8 @@ def test_a_validation_and_means_reach_the_report_under_the_model_that_made_them(
     visitor.upload("first.csv", fitted.to_csv(index=False).encode())
     visitor.shows("95 rows")
     visitor.type_formula(OVERFITTED)
-    tab(visitor, "Validation")
+    tab(visitor, "Prediction")
+    visitor.page.get_by_text("Validation", exact=True).click()
     visitor.shows("On new rows, the AUC falls from")
     visitor.page.get_by_text("A second file").click()
     file = {"name": "second.csv", "mimeType": "text/csv", "buffer": new.to_csv(index=False).encode()}
@@ -44,7 +45,7 @@ def test_a_validation_and_means_reach_the_report_under_the_model_that_made_them(
     benefit = visitor.picture("benefit")
     visitor.drag("threshold", 0.2)
     visitor.until(lambda: visitor.picture("benefit") != benefit)
-    visitor.page.locator(".st-key-fold-save button").click()
+    visitor.page.locator(".st-key-fold-save summary").click()
     pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(saved(visitor, "CSV")), index_col=0), wanted)
     visitor.press("Add all 5")
     visitor.shows("5 items added", "body")
@@ -52,12 +53,9 @@ def test_a_validation_and_means_reach_the_report_under_the_model_that_made_them(
     tab(visitor, "Effects")
     visitor.type_formula("low ~ smoke * ui")
     visitor.page.get_by_text("Means and contrasts").click()
-    visitor.shows("These means average over ui")
-    visitor.pick("And each level of", "ui")
-    visitor.shows("smoke: 0 / 1, at ui = 1")
-    visitor.page.locator(".st-key-fold-save button").click()
+    visitor.shows("smoke: 1 / 0, at ui = 1")
     visitor.press("Add to the report")
-    tab(visitor, "Export")
+    tab(visitor, "Paper")
     visitor.shows("Chart: ROC curve · from another model")
     own, _, others = words(saved(visitor, "Word report")).partition("From another model")
     assert "Marginal means by ui and smoke" in own and told not in own
@@ -74,17 +72,21 @@ def on_tab(test, name, **choices):
 def test_every_model_page_validates_its_example():
     test = app("linear")
     for page in model_pages():
-        shown = on_tab(go(test, page), "Validation", **{"validate-by-cross-validation": "hold-out"})
+        shown = on_tab(
+            go(test, page),
+            "Prediction",
+            **{"prediction-view": "Validation", "validate-by-cross-validation": "hold-out"},
+        )
         assert test.info or ("Apparent Validated" in shown and "nan" not in shown.split()), page
 
 
 def test_contrasts_of_an_ordinal_model_name_both_variables():
     shown = on_tab(app("ordinal", data="housing"), "Effects", **{"effects-view": "Means and contrasts"})
-    assert "influence: Low − Medium, for satisfaction = Low" in shown
+    assert "influence: Medium − Low, for satisfaction = Low" in shown
 
 
 def test_the_mosaic_is_among_the_charts_to_save():
-    on_tab(test := app("log_linear"), "Export")
+    on_tab(test := app("log_linear"), "Paper")
     assert test.selectbox(key="export-chart").value == "Mosaic"
 
 

@@ -29,6 +29,7 @@ from glmcore.preparation.columns import Columns
 from glmcore.study import Study
 
 REFERENCE = "Reference"
+IN_INTERACTION = "Beside its interaction, a term's effect is that at the other's reference level, or at zero."
 # By the part's title and then the term's, the cells of each level's row, or of the term's own row under "".
 Cells = dict[tuple[str, str], dict[str, list[str]]]
 
@@ -83,10 +84,10 @@ def _key(model: Model, effect: Effect) -> tuple[str, str]:
 
 
 def _unseen_zeros(model: Model, part: Part, term: Term) -> list[str]:
-    """The numbers that the term interacts with and that never come near zero, where its coefficient would hold."""
+    """The numbers that the term interacts with and that are seldom near zero, where its coefficient would hold."""
     partners = {v for other in part.design.formula.terms if set(term) < set(other) for v in other if v not in term}
     numbers = {node: own for node in partners if isinstance(own := model.frame.values[node], np.ndarray)}
-    return sorted(variable_title(v, model.labels) for v, x in numbers.items() if np.abs(x).min() > np.ptp(x) / 4)
+    return sorted(variable_title(v, model.labels) for v, x in numbers.items() if abs(x.mean()) > 2 * x.std())
 
 
 def side_by_side(columns: Sequence[tuple[Cells, int]]) -> list[list[str]]:
@@ -111,7 +112,7 @@ def _count_cells(model: Model, effects: Sequence[Effect]) -> Cells:
         return [("" if events is None else f"{short(events[rows].sum(), 9)} / ") + short(cases[rows].sum(), 9)]
 
     cells: Cells = {}
-    for (part, term), own in _by_term(effects):
+    for (_, term), own in _by_term(effects):
         seen = ~model.is_filled(names_in(*term))
         if levels := _levels(model, own[0]):
             codes = as_factor(model.frame.values[term[0]]).recoded(tuple(levels)).codes  # type: ignore[arg-type]
@@ -171,9 +172,6 @@ def _note(model: Model, effects: Sequence[Effect], rows: list[list[str]]) -> str
     lines += ["The crude models keep its groups."] * model.is_mixed
     lines += ["Both are pooled over the same filled sets; the counts are of observed values."] * bool(model.imputation)
     if any(each.role == "interaction" for each in effects):
-        lines.append(
-            "The adjusted effect of a term that interacts is that at the other's reference level, or at zero. "
-            "A crude interaction keeps its own main effects."
-        )
+        lines += [IN_INTERACTION, "A crude interaction keeps its own main effects."]
     lines += ["A dash has no finite estimate."] * any(MISSING in (row[2], row[4]) for row in rows)
     return " ".join(filter(None, [*lines, measure_note(model)]))

@@ -65,7 +65,7 @@ def where_it_is_clear(effect: ModeratedEffect, inner: Floats, of: str, by: str, 
         span = f"where {labels.title(by)} is {where} ({share:.0%} of the rows)"
         sign = "positive" if row.conf_low > 0 else "negative"
         phrases.append(f"{sign} {span if len(inner) else f'over the whole range of {labels.title(by)}'}")
-    subject = f"By its {percent(level)} interval, the effect of {labels.title(of)} is"
+    subject = f"By its {percent(level)} interval, the effect of {of} is"
     return (
         f"{subject} {listing(phrases)}."
         if phrases

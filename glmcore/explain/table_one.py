@@ -49,23 +49,28 @@ class TableOne:
 
     @cached_property
     def by(self) -> str | None:
-        """The chosen column, or else the effect in question, or else a response that is a category."""
+        """The chosen column, or else the effect in question, a subject's arm, or a response that is a category."""
         if (chosen := self.choices.table_by) is not None and (not chosen or self.can_group(chosen)):
             return chosen or None
-        is_category = self.model.is_binary or self.model.categories
-        response = names_in(self.model.design.formula.response) if is_category else []
-        return next(filter(self.can_group, [*self.study.effects, *response]), None)
+        formula, subject = self.model.design.formula, self._grouping
+        predictors = filter(self.can_group, names_in(*formula.all_variables))
+        arms = [name for name in predictors if subject and self._is_constant(name, subject)]
+        response = names_in(formula.response) if self.model.is_binary or self.model.categories else []
+        return next(filter(self.can_group, [*self.study.effects, *arms, *response]), None)
 
     @cached_property
-    def subject(self) -> str | None:
-        """The column of subjects who have several rows, if the table can count each of them once."""
+    def _grouping(self) -> str | None:
+        """The column of the smallest groups of rows that the model knows."""
         formula, series = self.model.design.formula, correlation_of(self.model.spec.correlation)
         names = [names_in(*term.group) for term in formula.random] + [names_in(*series.group) if series else []]
         names.append([self.model.spec.cluster or ""])
         single = [each[0] for each in names if len(each) == 1 and each[0] in self._rows]
-        name = max(single, key=lambda name: self._rows[name].nunique(), default=None)
-        own = [self.by] if self.by else names_in(*formula.all_variables)
-        return name if name and any(self._is_constant(each, name) for each in own if each in self._rows) else None
+        return max(single, key=lambda name: self._rows[name].nunique(), default=None)
+
+    @cached_property
+    def subject(self) -> str | None:
+        """The column of subjects, if each has several rows in one of the table's groups, and so counts once."""
+        return name if (name := self._grouping) and self.by and self._is_constant(self.by, name) else None
 
     def _is_constant(self, name: str, subject: str) -> bool:
         return name != subject and self._rows.groupby(subject, observed=True)[name].nunique().max() <= 1
@@ -76,7 +81,8 @@ class TableOne:
             return list(filter(self.can_show, self.choices.table_columns))
         formula = self.model.design.formula
         names = list(filter(self.can_show, names_in(*formula.all_variables, formula.response)))[:MOST_COLUMNS]
-        return [name for name in names if not self.subject or self._is_constant(name, self.subject)]
+        own = names_in(formula.response)  # whose first value is the baseline
+        return [name for name in names if not self.subject or name in own or self._is_constant(name, self.subject)]
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -100,8 +106,10 @@ class TableOne:
         sizes = (first["n"] + first["missing"]).tolist()
         header = [f"{g} (n = {short(n, 12)})" for g, n in zip(groups, sizes, strict=False)]
         body = [row for _, own in figures.groupby("column", sort=False) for row in self._rows_of(own, count, style)]
+        notes = ["Percentages are of those with a value."] * bool(figures["count"].notna().any())
+        notes += self._notes(count - 1, sizes)
         title = "Characteristics" + (f" by {model.labels.title(by)}" if by else "")
-        return WordedTable(title, ["", *header, *["SMD"] * bool(by)], body, figures, self._note(count - 1, sizes))
+        return WordedTable(title, ["", *header, *["SMD"] * bool(by)], body, figures, " ".join(notes))
 
     def _rows_of(self, figures: pd.DataFrame, count: int, style: TableStyle) -> Iterator[list[str]]:
         name, labels, first = figures["column"].iloc[0], self.model.labels, figures.iloc[:count]
@@ -136,12 +144,12 @@ class TableOne:
         dash = " to " if min(np.nan_to_num([g.q1 for g in groups])) < 0 else "–"
         return "median (IQR)", [f"{write(g.median)} ({write(g.q1)}{dash}{write(g.q3)})" for g in groups]
 
-    def _note(self, groups: int, sizes: list[float]) -> str:
-        labels, lines = self.model.labels, ["Percentages are of those with a value."]
+    def _notes(self, groups: int, sizes: list[float]) -> list[str]:
+        labels, lines = self.model.labels, []
         if self.subject:
             lines.append(f"Each {labels.title(self.subject)} counts once.")
             if varying := [name for name in self.names if not self._is_constant(name, self.subject)]:
-                lines.append(f"Values of {listing(labels.titles(varying))} are the first recorded.")
+                lines.append(f"Values of {listing(labels.titles(varying))} are from each one's first row that has one.")
         if self.by and sizes:
             lines.append(f"SMD is the standardised mean difference{', averaged over pairs of groups' * (groups > 2)}.")
             if (lacking := sizes[0] - sum(sizes[1:])) > 0:
@@ -150,7 +158,7 @@ class TableOne:
         lines += ["Each row of the table counts once, whatever its trials."] * bool(
             self.model.response.trials is not None and self.model.response.trials.max() > 1
         )
-        return " ".join(lines + ["No filled value is counted."] * bool(self.model.imputation))
+        return lines + ["No filled value is counted."] * bool(self.model.imputation)
 
 
 def rows_kept_table(model: Model) -> WordedTable:

@@ -39,14 +39,22 @@ class TableStyle:
             return f"[{text.replace(' to ', ', ')}]"
         return f"({text if '−' in text or '?' in text else text.replace(' to ', '–')})"
 
+    def limits(self, low: float, high: float, write: Callable[[float], str] = number) -> str:
+        """An interval in a column of its own."""
+        return self.span(low, high, write) if self.is_apa else interval(low, high, write)
+
+    def limits_title(self, level: float) -> str:
+        return f"{percent(level)} {'CI' if self.is_apa else 'interval'}"
+
     def estimate(self, value: float, low: float, high: float, is_ratio: bool) -> str:
         """All three figures have the same decimals: two for a ratio, or as many as a narrow interval needs."""
         if not math.isfinite(value):
             return MISSING
         write: Callable[[float], str] = ratio if is_ratio else number
         if 0 < high - low < 1e6 and not (is_ratio and low < 0.01):
-            needed = 1 - math.floor(math.log10((high - low) / (1 if is_ratio else 4)))
-            write = partial(fixed, decimals=max(needed, 2 * (is_ratio or self.is_apa))) if needed < 7 else write
+            usual = 2 if is_ratio or self.is_apa or high - low < 4 else int(high - low < 40)
+            needed = max(1 - math.floor(math.log10(high - low)), usual)
+            write = partial(fixed, decimals=needed) if needed < 7 else write
         return f"{write(value)} {self.span(low, high, write)}".strip()
 
     def with_interval(self, measure: str, level: float) -> str:

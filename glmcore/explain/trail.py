@@ -113,7 +113,10 @@ class Trail:
     def caution(self) -> str:
         """A warning of what choosing the model from the data does to its p-values."""
         if not (count := sum(stop.suggested for stop in self.stops)):
-            return "These changes follow from what is known of the study, and no test of the residuals chose them."
+            gaps = " and of its gaps" * any(stop.spec.missing for stop in self.stops)
+            return (
+                f"These changes follow from what is known of the study{gaps}, and no test of the residuals chose them."
+            )
         opening = f"The data that the model was fitted to also suggested {counted(count, 'change')} to it."
         if len({replace(stop.spec, covariance=None, cluster=None) for stop in self.stops}) == 1:
             return f"{opening} Only the standard errors were changed, so the estimates were not chosen by the data."

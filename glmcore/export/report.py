@@ -18,8 +18,9 @@ from glmcore.explain.groups import how_groups_differ, sentences_on_groups, varia
 from glmcore.explain.headline import headline_figures
 from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
-from glmcore.explain.numbers import MISSING, fixed, interval, number, p_value, percent, ratio
+from glmcore.explain.numbers import MISSING, fixed, number, percent, ratio
 from glmcore.explain.sentences import effect_sentences, overall_sentences
+from glmcore.explain.tables import TableStyle
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.contents import caterpillar_makers, curve_makers, diagnostic_plots, forest_plots
 from glmcore.export.design_report import hazard_test_blocks, observed_blocks, surface_blocks
@@ -208,33 +209,35 @@ def _group_variation_blocks(model: Model, analysis: FittedAnalysis) -> Iterator[
 
 def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
     model = analysis.model
+    style = TableStyle.named(analysis.paper.style)
     errors = dict(zip(map(id, model.coefficients), analysis.coefficients["std_error"], strict=True))
     for part in model.parts:
         if not (shown := [e for e in in_question_first(analysis.effects, analysis.study) if e.part is part]):
             continue
         is_ratio = ratio_name(model, part) is not None
-        interval_title = f"{percent(analysis.level)} interval"
+        interval_title = style.limits_title(analysis.level)
         header = ["Term", "Estimate per 1", "Std. error", measure_name(model, part), interval_title, "p"]
         rows = [
-            _coefficient_row(effect, errors[id(effect.coefficient)], is_ratio) for effect in shown[:MOST_COEFFICIENTS]
+            _coefficient_row(effect, errors[id(effect.coefficient)], is_ratio, style)
+            for effect in shown[:MOST_COEFFICIENTS]
         ]
         kept = [j for j in range(len(header)) if any(row[j] for row in rows)]
         caption = f"Coefficients: {part.title}" if len(model.parts) > 1 else "Coefficients"
         caption += f" (the first {len(rows)} of {len(shown):,})" * (len(shown) > len(rows))
         yield Grid(caption, [header[j] for j in kept], [[row[j] for j in kept] for row in rows], [j > 0 for j in kept])
     if model.smooths:
-        rows = [[smooth.heading, number(smooth.edf), p_value(smooth.test()[1])] for smooth in model.smooths]
+        rows = [[smooth.heading, number(smooth.edf), style.p(smooth.test()[1])] for smooth in model.smooths]
         yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
     scale = "Estimates and their errors are for one unit, on the scale of the link."
     steps = "Ratios, differences and their intervals are for the step beside each term."
     yield Paragraph(" ".join(filter(None, [scale, steps, measure_note(model), spread_note(model)])), style="note")
 
 
-def _coefficient_row(effect: Effect, error: float, is_ratio: bool) -> list[str]:
+def _coefficient_row(effect: Effect, error: float, is_ratio: bool, style: TableStyle) -> list[str]:
     write, detail = ratio if is_ratio else number, _REMARKS.get(effect.role, effect.detail)
     estimate = number(effect.estimate, 4) if math.isfinite(effect.estimate) else ""
-    limits = interval(effect.low, effect.high, write)
-    cells = [estimate, number(error), write(effect.value), limits, p_value(effect.p_value)]
+    limits = style.limits(effect.low, effect.high, write)
+    cells = [estimate, number(error), write(effect.value), limits, style.p(effect.p_value)]
     return [f"{effect.label} ({detail})" if detail else effect.label, *("" if c == MISSING else c for c in cells)]
 
 

@@ -32,10 +32,14 @@ def word_file(document: Document) -> bytes:
     for text, style in ((document.title, "Title"), (document.subtitle, "Subtitle")):
         if text:
             file.add_paragraph(printable(text), style)
+    is_after_table = False
     for block, following in zip_longest(document.blocks, document.blocks[1:]):
         _add_block(file, block)
         if isinstance(block, Paragraph) and block.style == "body" and isinstance(following, Grid):
             file.paragraphs[-1].paragraph_format.keep_with_next = True
+        if is_after_table and isinstance(block, Paragraph) and block.style == "body":
+            file.paragraphs[-1].paragraph_format.space_before = 8 * POINT
+        is_after_table = isinstance(block, Grid)
     file.save(content := io.BytesIO())
     return content.getvalue()
 

@@ -90,6 +90,7 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
     """The pandas code for one step. There is none where it only orders levels, which the design does."""
     if isinstance(step, steps.Filter):
         yield f"d = d[{to_pandas(parse(step.expression), before).to(TRUTH).operand}.fillna(False)]"
+        yield 'print("Rows kept:", len(d))'
         return
     if isinstance(step, steps.Derive):
         tree = parse(step.expression)

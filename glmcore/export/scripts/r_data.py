@@ -134,6 +134,7 @@ def row_choice_code(outline: ScriptOutline, names: RNames) -> Iterator[str]:
 def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame, names: RNames) -> Iterator[str]:
     if isinstance(step, steps.Filter):
         yield f"d <- subset(d, {names.code(parse(step.expression), before)})"
+        yield 'cat("Rows kept:", nrow(d), "\\n")'
         return
     if isinstance(step, steps.Derive):
         value = f"with(d, {names.code(parse(step.expression), before)})"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,27 @@ class TablesScript:
         for name in sorted(factor_columns(self.model.design.formula).intersection(columns)):
             yield f"d[[{self._name(name)}]] <- factor(d[[{self._name(name)}]])"
         yield f"describe(d, {r_vector(map(self._name, columns))}{f', {self._name(by)}' if by else ''})"
+
+    def _statistics(self) -> Iterator[str]:
+        if self.model.imputation or not self.model.glm:
+            _unwritten()
+        yield "summary(fit)"
+
+    def _proportional_hazards(self) -> Iterator[str]:
+        yield "survival::cox.zph(fit)" if not self.model.imputation else next(_unwritten())
+
+    def _gaps(self) -> Iterator[str]:
+        yield from self.choosing
+        names = [name for name in self.model.design.formula.names if name in self.model.table]
+        yield f"gaps <- is.na(d <- d[{r_vector(map(self._name, names))}])"
+
+    def _missing_pattern(self) -> Iterator[str]:
+        yield from self._gaps()
+        yield 'table(missing = apply(gaps, 1, function(row) paste(names(which(row)), collapse = ", ")))'
+
+    def _missing_differences(self) -> Iterator[str]:
+        yield from self._gaps()
+        yield 'describe(cbind(d, .incomplete = rowSums(gaps) > 0), names(d), ".incomplete")'
 
     def _same_rows(self) -> list[str]:
         """Code that blanks the response of the other rows. They stay, as knots and centres are learned from them."""
@@ -160,7 +182,7 @@ class TablesScript:
 
     def _listed(self, effects: Iterable[tuple[str, str]]) -> Iterator[str]:
         yield from (
-            "list(",
+            "effects <- list(",
             ",\n".join(f"  {r_string(name)} = with_interval(own, {code})" for name, code in effects),
             ")",
         )
@@ -188,6 +210,8 @@ class TablesScript:
         yield from (f"d <- d[!is.na(d[[{self._name(by)}]]), ]", *self.model_code(larger), *self._frame(larger))
         places = Counterfactuals(larger).settings(by).items()
         yield from self._listed((label, self._effect(larger, of, self._held(by, at), True)) for label, at in places)
+        with suppress(InputError):
+            yield from [f"effects$interaction <- {list(self._term_tests(2))[-1]}", "effects"]
 
 
 def _unwritten(**_: Any) -> Iterator[str]:

@@ -12,6 +12,7 @@ describe <- function(rows, columns, by = NULL) {
     })
     distance <- function(pair) {
       gap <- pair[[1]][[1]] - pair[[2]][[1]]
+      if (anyNA(c(gap, pair[[1]][[2]], pair[[2]][[2]]))) return(NA)
       sqrt(drop(gap %*% MASS::ginv((pair[[1]][[2]] + pair[[2]][[2]]) / 2) %*% gap))
     }
     list(figures = figures, smd = if (length(moments) > 1) mean(combn(moments, 2, distance)))

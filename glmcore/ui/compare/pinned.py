@@ -7,9 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from glmcore.comparison.compare import compare
+from glmcore.effects.moderation import interacting_pairs
 from glmcore.errors import InputError, listing
 from glmcore.explain.comparison import coefficients_side_by_side, conclusion, distinct_titles
-from glmcore.explain.effect_table import effect_cells, side_by_side
+from glmcore.explain.effect_table import IN_INTERACTION, effect_cells, side_by_side
 from glmcore.explain.effects import in_question_first, measure_name
 from glmcore.explain.labels import model_title
 from glmcore.explain.numbers import MISSING, fixed, number, p_value, percent, short
@@ -154,6 +155,7 @@ def _effect_table(work: Workspace, results: dict[str, Result], legend: str) -> N
     rows = side_by_side([(effect_cells(*pair, style), 1) for pair in zip(models.values(), effects, strict=True)])
     header = [f"{name}: {measure_name(model, model.parts[0]).lower()}" for name, model in models.items()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
+    notes += [IN_INTERACTION] * any(map(interacting_pairs, models.values()))
     text = " ".join([f"Each model as it was pinned, with {percent(view.level)} intervals.", *notes])
     if rows:
         show_table("Effects", ["", *header], rows, flat, notes=[text], lead=legend, headed=True)

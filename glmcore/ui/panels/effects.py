@@ -16,7 +16,6 @@ from glmcore.explain.averages import effect_label, held_values, scale_to_steps, 
 from glmcore.explain.effects import measure_name
 from glmcore.explain.labels import transformation_note
 from glmcore.explain.numbers import number, percent, ratio
-from glmcore.explain.tables import TableStyle
 from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
 from glmcore.study import Study
@@ -29,6 +28,7 @@ from glmcore.ui.panels.estimates import (
     response_unit,
     style_control,
     table_and_plot,
+    table_style,
     theta_note,
 )
 from glmcore.ui.session.table_cache import Result
@@ -73,7 +73,7 @@ def term_tests_view(work: Workspace, result: Result) -> None:
             box("Type", "test-type", paper.test_type, [2, 3], lambda kind: change_paper(work, test_type=kind))
         style_control(work)
     tests = result.kept(("terms", paper.test_type), lambda: glmcore.term_tests(model, paper.test_type))
-    table = anova_table(model, tests, paper.test_type, TableStyle.named(paper.style))
+    table = anova_table(model, tests, paper.test_type, table_style(work))
     with st.container(width=760):
         show_worded(table._replace(note=f"{table.note} {theta_note(model)}".strip()))
     record_call("term_tests", type=paper.test_type)
@@ -97,9 +97,9 @@ def risks_view(work: Workspace, result: Result) -> None:
         tables.append(table.assign(per=np.where(table["level"] == "", step, np.nan)))
         differences, ratios = (table[table["measure"] == measure] for measure in ("difference", "ratio"))
         labels = [effect_label(name, each, step, result.columns) for each in differences["level"]]
-        pairs = zip(estimate_rows(labels, differences), estimate_rows(labels, ratios, ratio), strict=True)
+        pairs = zip(estimate_rows(work, labels, differences), estimate_rows(work, labels, ratios, ratio), strict=True)
         rows += [of_difference[:3] + of_ratio[1:3] for of_difference, of_ratio in pairs]
-    span = f"{percent(level)} interval"
+    span = table_style(work).limits_title(level)
     note = "Every row's risk is predicted both ways, and averaged. Not valid for a case-control sample."
     note += f" These are the first {MOST_ROWS} of {len(names):,} predictors." * (len(names) > MOST_ROWS)
     show_table("Risks", ["", "Risk difference", span, "Risk ratio", span], rows, pd.concat(tables), notes=[note])
@@ -118,14 +118,14 @@ def effective_doses_view(work: Workspace, result: Result) -> None:
     table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
     calendar = result.columns[name].calendar
     write = calendar.text if calendar else partial(number, digits=4)
-    rows = estimate_rows([percent(p) for p in table.index], table, write)
+    rows = estimate_rows(work, [percent(p) for p in table.index], table, write)
     for row, is_outside in zip(rows, table["extrapolated"], strict=True):
         row.append("outside the data" if is_outside else "")
     note = "The 50% dose is the LD50. Intervals are Fieller's."
     note += f" The doses are at {held_values_text(held_values(table), result)}, which What if can change." * bool(
         others
     )
-    header = ["Probability", labels.with_unit(name), f"{percent(work.view.level)} interval", ""]
+    header = ["Probability", labels.with_unit(name), table_style(work).limits_title(work.view.level), ""]
     with st.columns([1.5, 1])[0]:
         show_table(f"Effective doses of {labels.title(name)}", header, rows, table, notes=[note])
     probabilities = sorted({0.1, 0.5, 0.9, chosen})

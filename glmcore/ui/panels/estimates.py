@@ -12,8 +12,8 @@ from glmcore.charts.base import Chart
 from glmcore.charts.comparison import interval_plot, interval_plot_height
 from glmcore.errors import listing
 from glmcore.explain.labels import mean_title
-from glmcore.explain.numbers import fixed, format_value, interval, number, p_value, percent, ratio
-from glmcore.explain.tables import STYLES
+from glmcore.explain.numbers import fixed, format_value, number, ratio
+from glmcore.explain.tables import STYLES, TableStyle
 from glmcore.models.model import Model
 from glmcore.ui.components.exhibit_log import show_table
 from glmcore.ui.components.widgets import choice, draw_chart
@@ -29,12 +29,15 @@ def with_category(labels: list[str], table: pd.DataFrame, model: Model) -> list[
     return [f"{label}, for {model.response_title} = {category}" for label, category in pairs]
 
 
-def estimate_rows(labels: list[str], table: pd.DataFrame, write: Callable[[float], str] = number) -> list[list[str]]:
+def estimate_rows(
+    work: Workspace, labels: list[str], table: pd.DataFrame, write: Callable[[float], str] = number
+) -> list[list[str]]:
     """A row of text for each estimate: its label, value, interval and any p-value."""
-    tests = [[p_value(p)] for p in table["p_value"]] if "p_value" in table else [[]] * len(table)
+    style = table_style(work)
+    tests = [[style.p(p)] for p in table["p_value"]] if "p_value" in table else [[]] * len(table)
     figures = table[["estimate", "conf_low", "conf_high"]].to_numpy()
     return [
-        [label, write(value), interval(low, high, write), *test]
+        [label, write(value), style.limits(low, high, write), *test]
         for label, (value, low, high), test in zip(labels, figures, tests, strict=True)
     ]
 
@@ -55,9 +58,9 @@ def table_and_plot(
         shown = table.assign(estimate=table["ratio"], conf_low=table["ratio_low"], conf_high=table["ratio_high"])
     left, right = st.columns(2, gap="large")
     measure = "Probability" if titles[2] == "probability" else titles[2]
-    header = ["", measure, f"{percent(work.view.level)} interval", *(["p"] if "p_value" in table else [])]
+    header = ["", measure, table_style(work).limits_title(work.view.level), *(["p"] if "p_value" in table else [])]
     with left:
-        rows = estimate_rows(labels, shown, ratio if null == 1 else number)
+        rows = estimate_rows(work, labels, shown, ratio if null == 1 else number)
         for name, title, write in (("letters", "Letters", str), ("cohens_d", "Cohen's d", partial(fixed, decimals=2))):
             if name in table:
                 header.append(title)
@@ -91,3 +94,7 @@ def change_paper(work: Workspace, **changes: Any) -> None:
 def style_control(work: Workspace) -> None:
     style = work.view.paper.style
     choice("Style", "paper-style", style, list(STYLES), lambda name: change_paper(work, style=name), STYLES, width=180)
+
+
+def table_style(work: Workspace) -> TableStyle:
+    return TableStyle.named(work.view.paper.style)

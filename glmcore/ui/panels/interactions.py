@@ -17,14 +17,13 @@ from glmcore.effects.subgroups import MOST_LEVELS
 from glmcore.errors import InputError
 from glmcore.explain.averages import scale_to_steps, step_for_column
 from glmcore.explain.moderation import LinkEffect, subgroups_table, where_it_is_clear
-from glmcore.explain.numbers import percent, short
-from glmcore.explain.tables import TableStyle
+from glmcore.explain.numbers import short
 from glmcore.formula.syntax import names_in
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import record_call, show_table, show_worded
 from glmcore.ui.components.progress import showing_progress
 from glmcore.ui.components.widgets import column_key, draw_chart, select_one, select_titled
-from glmcore.ui.panels.estimates import estimate_rows, response_unit, style_control, with_category
+from glmcore.ui.panels.estimates import estimate_rows, response_unit, style_control, table_style, with_category
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -61,8 +60,8 @@ def slopes_view(work: Workspace, result: Result) -> None:
     ]
     left, right = st.columns(2, gap="large")
     with left:
-        header = ["", f"Change in {response_unit(result)}", f"{percent(level)} interval", "p"]
-        rows = estimate_rows(with_category(labels, table, model), table)
+        header = ["", f"Change in {response_unit(result)}", table_style(work).limits_title(level), "p"]
+        rows = estimate_rows(work, with_category(labels, table, model), table)
         show_table(f"The effect of {title(of)} by {title(by)}", header, rows, table.drop(columns="label"), notes=notes)
         record_call("slopes", of=of, by=by, at=None if at is None else at.tolist(), level=level, back_transform=True)
     with right:
@@ -96,7 +95,7 @@ def _johnson_neyman(work: Workspace, result: Result, of: str, by: str) -> None:
     band = shown.shown(effect.band(np.linspace(effect.low, effect.high, 60), level))
     label = shown.label(["", *Counterfactuals(result.model)[of].contrast_levels][-1])
     chart = johnson_neyman_plot(band, inner, (label, labels.with_unit(by), shown.measure), shown.is_ratio)
-    sentence = where_it_is_clear(effect, inner, of, by, result.columns, level)
+    sentence = where_it_is_clear(effect, inner, f"{label}," if ", " in label else label, by, result.columns, level)
     left, right = st.columns(2, gap="large")
     left.html(tag("div", tag("h2", "Where the effect is clear"), tag("p", sentence)))
     with right:
@@ -135,7 +134,7 @@ def subgroups_view(work: Workspace, result: Result) -> None:
         return
     effect = _link_effect(work, result, of)
     for _, figures in pd.concat(tables).groupby("contrast", sort=False):
-        table = subgroups_table(effect, figures, level, TableStyle.named(work.view.paper.style))
+        table = subgroups_table(effect, figures, level, table_style(work))
         left, right = st.columns(2, gap="large")
         with left:
             show_worded(table)

@@ -5,13 +5,12 @@ import streamlit as st
 from glmcore.comparison.crude import crude_coefficients
 from glmcore.explain.effect_table import crude_and_adjusted_table
 from glmcore.explain.table_one import TableOne, rows_kept_table
-from glmcore.explain.tables import TableStyle
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import record_call, show_worded
 from glmcore.ui.components.progress import showing_progress
 from glmcore.ui.components.widgets import column_choice, columns_choice
 from glmcore.ui.panels.coefficients import cached_effects
-from glmcore.ui.panels.estimates import change_paper, style_control
+from glmcore.ui.panels.estimates import change_paper, style_control, table_style
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
@@ -61,5 +60,5 @@ def crude_panel(work: Workspace, result: Result) -> None:
     with showing_progress("crude"):
         crude = result.kept(("crude", view.level), lambda: crude_coefficients(model, view.level))
     given = cached_effects(result, view), result.columns, view.steps, work.study, view.level
-    show_worded(crude_and_adjusted_table(model, *given, TableStyle.named(view.paper.style), crude))
+    show_worded(crude_and_adjusted_table(model, *given, table_style(work), crude))
     record_call("crude_and_adjusted", level=view.level)

@@ -32,7 +32,8 @@ def trail_steps(work: Workspace) -> list[TrailStep]:
     for remedy in work.analysis.remedies:
         if _is_of_present_response(work, remedy.before) and _is_of_present_response(work, remedy.after):
             stops += _step_to_reach(stops, remedy.before.spec)
-            stops.append(TrailStep(remedy.label, remedy.after.spec, suggested=not remedy.is_declared))
+            only_fills = remedy.after.spec.on_complete_rows == remedy.before.spec  # which chooses no term
+            stops.append(TrailStep(remedy.label, remedy.after.spec, suggested=not (remedy.is_declared or only_fills)))
     return stops + _step_to_reach(stops, work.spec) if stops and work.spec else []
 
 
