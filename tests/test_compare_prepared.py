@@ -25,6 +25,7 @@ from glmcore.preparation.steps import (
     Order,
     ReadLimits,
     Recode,
+    ScaleScore,
     SetMissing,
     Step,
     Tabulate,
@@ -59,6 +60,7 @@ OTHER_RESPONSE, OTHER_ROWS = "its response is different", "it is fitted to other
 # The steps, the same table by pandas, a model of it, and why that cannot be set against y ~ x of the file.
 CASES = {
     "derive": ([Derive("z", "x^2")], RAW.assign(z=RAW.x**2), "y ~ x + z", ""),
+    "score": ([ScaleScore("z", ("x", "w"), least=2)], RAW.assign(z=(RAW.x + RAW.w) / 2), "y ~ x + z", ""),
     "rescale": ([Derive("x", "x / 2 + 2")], RAW.assign(x=RAW.x / 2 + 2), "y ~ x + h", ""),
     "rescale y": ([Derive("y", "y * 1000")], RAW.assign(y=RAW.y * 1000), "y ~ x + w", OTHER_RESPONSE),
     "filter": ([Filter("x > 3")], RAW[RAW.x > 3], "y ~ x + g", ""),

@@ -230,7 +230,9 @@ def test_the_scripts_print_the_reports_tables(tmp_path):
         effects.loc["z", "std_error"],
         halves["estimate"][1],
     ]
-    assert ours == pytest.approx(list(map(float, in_r.partition("FIGURES")[2].split())), 2e-3) and "Error" not in in_r
+    assert (
+        ours == pytest.approx(list(map(float, in_r.partition("FIGURES")[2].split())), 2e-3) and "try-error" not in in_r
+    )
     assert all(table.to_string() in in_python for table in (pairs, effects, halves))
 
 

@@ -69,6 +69,7 @@ class Case:
 
 CASES = {
     "rescaled": Case((s.Derive("x", "x / 1000"),), "y ~ z + x", lambda d, _: d.assign(x=d.x / 1000)),
+    "scored": Case((s.ScaleScore("c", ("w_1", "w_2")),), "y ~ z + c", lambda d, _: d.assign(c=(d.w_1 + d.w_2) / 2)),
     "centred": Case(
         (s.Derive("c", "(x - mean(x)) / sd(x)"), s.Derive("top", "c > median(c)")),
         "y ~ z + c + top",

@@ -21,7 +21,7 @@ def test_an_ordinal_curve_along_a_factor_follows_a_refit(visit):
 def test_a_real_click_on_change_opens_it(visit, screen):
     visitor = visit(BIRTHS, **screen)
     visitor.page.locator(".st-key-curve").hover()
-    box = visitor.page.get_by_role("button", name="Change", exact=False).first.bounding_box()
+    box = visitor.page.get_by_text("Change", exact=True).bounding_box()
     visitor.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     visitor.shows("Along", "body")
 

@@ -51,7 +51,7 @@ def term_tests(model: Model, type: int = 2) -> pd.DataFrame:
 
 
 def has_sums_of_squares(model: Model) -> bool:
-    is_plain = model.is_linear and model.glm and not (model.smooths or model.imputation)
+    is_plain = model.is_linear and model.glm and model.submodels and not (model.smooths or model.imputation)
     return bool(is_plain) and model.spec.weighting != "sampling"
 
 

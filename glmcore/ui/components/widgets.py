@@ -222,10 +222,12 @@ def _mark_selected_rows(chart: Chart, key: str) -> None:
 
 def pick_one(label: str, key: str, options: Sequence[str], usual: str, widget: Callable[..., Any]) -> str:
     """Draw a choice that only its own panel needs, and return it. It falls back to `usual` if no longer on offer."""
-    if st.session_state.get(key) not in options:
-        st.session_state[key] = usual
+    if (chosen := st.session_state.get(key, usual)) not in options:
+        st.session_state[key] = chosen = usual
+    # On a new page the widget is a new one, and starts from its default.
+    start = {"index": options.index(chosen)} if getattr(widget, "func", None) == st.selectbox else {"default": chosen}
     pills = {"required": True, "label_visibility": "collapsed"} if widget == st.pills else {}
-    return str(widget(label, options, key=key, **pills))
+    return str(widget(label, options, key=key, **start, **pills))
 
 
 def select_one(label: str, key: str, options: Sequence[str], usual: str, width: int = 220, **extra: Any) -> str:

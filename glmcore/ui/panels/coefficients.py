@@ -1,10 +1,9 @@
 """The coefficient table, with the forest plot in its rows so that the two always line up."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 import streamlit as st
@@ -112,7 +111,7 @@ def coefficient_panel(
 ) -> None:
     """Draw the coefficient table and its forest plot. An early one does without whatever takes longer than the fit."""
     model, shown = result.model, (_effects_without_intervals if is_early else cached_effects)(result, view)
-    if len(shown) * ROW_HEIGHT > height - 110:  # a slope is worth more room than an intercept
+    if len(model.parts) > 1 or len(shown) * ROW_HEIGHT > height - 110:  # a slope is worth more room than an intercept
         shown = sorted(shown, key=lambda effect: not effect.coefficient.term)
     shown, earlier = in_question_first(shown, study), None
     if previous and _same_scale(model, previous.model) and not is_early:
@@ -161,21 +160,35 @@ class CoefficientRow(NamedTuple):
     height: int  # about, in pixels
     is_head: bool = False
     is_asked: bool = False  # whether it is of the effect in question, which is never folded away
+    is_under_heading: bool = False  # of its own term
 
 
 def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int) -> list[Html]:
     """The table's HTML, with the whole rows that fit in `height_left` pixels and a switch for the rest."""
     rows = [row for section in sections for row in section]
-    ends = list(accumulate(row.height for row in rows))
-    all_fit = not rows or ends[-1] <= height_left + ROW_HEIGHT
-    count = len(rows) if all_fit else max(bisect_right(ends, height_left - LINE_HEIGHT), 3)
-    count = max([count, *(place + 1 for place, row in enumerate(rows[:MOST_ASKED]) if row.is_asked)])
-    while 1 < count < len(rows) and rows[count - 1].is_head:
-        count -= 1
-    lines = (tag(f"tr{'.head' * row.is_head}{'.more' * (i >= count)}", *row.cells) for i, row in enumerate(rows))
+    shown = _rows_that_fit(rows, height_left)
+    lines = (tag(f"tr{'.head' * row.is_head}{'.more' * (i not in shown)}", *row.cells) for i, row in enumerate(rows))
     table = tag("div.scroll", tag("table.coefficients", *lines), tabindex="0")
-    more = sum(not row.is_head for row in rows[count:])
+    more = sum(not row.is_head and i not in shown for i, row in enumerate(rows))
     return [table, *[tag("details", tag("summary.small", f"{more:,} more"))] * bool(more)]
+
+
+def _rows_that_fit(rows: list[CoefficientRow], height_left: int) -> set[int]:
+    """The places of the effect in question, and then of as many others as there is room for, each with its headings."""
+    if sum(row.height for row in rows) <= height_left + ROW_HEIGHT:
+        return set(range(len(rows)))
+    needs, section, heading = dict[int, set[int]](), 0, set[int]()
+    for place, row in enumerate(rows):
+        if row.is_head:  # a term's own heading is one cell across the table
+            section, heading = (section, {place}) if len(row.cells) == 1 else (place, set())
+        else:
+            needs[place] = {place, section, *(heading if row.is_under_heading else ())}
+    shown = set[int]().union(*[own for place, own in needs.items() if rows[place].is_asked][:MOST_ASKED])
+    for own in needs.values():
+        if len(shown) >= 3 and sum(rows[i].height for i in shown | own) > height_left - LINE_HEIGHT:
+            break
+        shown |= own
+    return shown
 
 
 def _section_rows(
@@ -200,7 +213,8 @@ def _section_rows(
     shown = []
     for _, of_term in groupby(rows[:MOST_ROWS], lambda effect: effect.coefficient.term):
         heading, effects = _under_heading(list(of_term), labels)
-        shown += [*heading, *(_effect_row(e, before.get(e.name), axis, is_in_question(e, study)) for e in effects)]
+        own = (_effect_row(e, before.get(e.name), axis, is_in_question(e, study)) for e in effects)
+        shown += [*heading, *(row._replace(is_under_heading=bool(heading)) for row in own)]
     if len(rows) > MOST_ROWS:
         remark = tag("td.remark", f"{len(rows) - MOST_ROWS:,} more are in the Summary, under Results", colspan=6)
         shown.append(CoefficientRow([remark], ROW_HEIGHT))
