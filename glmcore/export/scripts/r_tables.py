@@ -105,15 +105,16 @@ class TablesScript:
         )
         yield "crude <- list()"
         for term, alone in crude_models(self.model):
-            yield f"crude[[{r_string(term_label(term))}]] <- local({{"
-            yield from (*indented([*self.model_code(alone), "results"]), "})")
+            yield f"crude[[{r_string(term_label(term))}]] <- try(local({{"
+            yield from (*indented([*self.model_code(alone), "results"]), "}))")
         yield "crude"
 
     def _term_tests(self, type: int) -> Iterator[str]:
         model, kind = self.model, {2: 2, 3: 3}[type]
         is_plain = model.glm or model.is_time_to_event or (model.is_linear and not model.spec.dispersion)
+        has_own_df = model.errors.choice.survey or model.errors.choice.is_cr2
         is_plain = is_plain and not (model.imputation or model.smooths or model.spec.method == "firth")
-        if not is_plain or self.adapter.is_standardised or model.errors.choice.survey or model.frequencies is not None:
+        if not is_plain or self.adapter.is_standardised or has_own_df or model.frequencies is not None:
             _unwritten()
         if kind == 3:
             yield 'usual <- options(contrasts = c("contr.sum", "contr.poly"))'
@@ -124,8 +125,8 @@ class TablesScript:
         is_f = model.glm and not model.family.fixed_dispersion
         test = ', test.statistic = "F"' * bool(is_f)
         if model.errors.is_robust:
-            wald = ', test.statistic = "Wald"'
-            yield f"car::Anova(fit, type = {kind}, vcov. = V{test or wald})"
+            wald = ', test.statistic = "Wald"' * (not model.is_linear or model.spec.weights is not None)
+            yield f"car::Anova(fit, type = {kind}, vcov. = V{wald})"
         else:
             yield f"car::Anova(fit, type = {kind}{test})"
 

@@ -12,7 +12,7 @@ from glmcore.export.adapters.r.standardising import R_SOURCE, needs_standardisin
 from glmcore.export.scripts.outline import ScriptOutline, comment, wrap_call
 from glmcore.export.scripts.r_expressions import RNames, r_string
 from glmcore.formula.editing import write_formula
-from glmcore.formula.syntax import Call, Constant, Name, Node, call, parse, rewritten
+from glmcore.formula.syntax import Call, Constant, Name, Node, call, names_in, parse, rewritten
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, Factor
 from glmcore.models import features
@@ -75,6 +75,8 @@ class RAdapter(ABC):
         formula, weights = self.model.design.formula, self.model.spec.weights
         variables = [formula.response, *formula.all_variables, *formula.all_offsets, *formula.group_variables]
         variables += [formula.correlation.time, *formula.correlation.group] if formula.correlation else []
+        variables = [node for node in variables if node not in formula.all_smooths]
+        variables += map(Name, names_in(*formula.all_smooths))
         as_terms = tuple((call("I", node),) for node in dict.fromkeys([*variables, *formula.all_removed]))
         every = self.right_side(Formula(formula.response, as_terms))
         yield f"used <- complete.cases(model.frame(~{every}, d, na.action = na.pass))"
