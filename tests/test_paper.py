@@ -248,7 +248,7 @@ def test_the_page_opens_on_the_pair_that_interacts_and_its_tables_reach_the_scri
     test.text_input(key="formula").set_value("y ~ arm + sex + x * z").run()
     assert "the effect of x, per 1, is" in on_tab(test, "Effects", **{"effects-view": "Slopes by level"})
     on_tab(test, "Effects", **{"effects-view": "Tests of terms"})
-    test.selectbox(key="test-type").set_value(3)
+    test.segmented_control(key="test-type").set_value(3)
     assert "Type III" in on_tab(test, "Effects", **{"fold-save": True})
     test.button(key="save-add").click()
     on_tab(test, "Effects", **{"fold-save": True})

@@ -258,7 +258,11 @@ def _overall_effect_rows(result: Result, view: View, limits: Html, study: Study)
         Effect(name, part, coefficient, label, "", "single", math.nan, p, 1, change, low, high)
         for name, label, p, change, low, high in rows
     ]
-    return _section_rows("Overall, on the mean", "Change", limits, shown, {}, False, result.model.labels, NO_STUDY)
+    head, *own = _section_rows(
+        "Overall, on the mean", "Change", limits, shown, {}, False, result.model.labels, NO_STUDY
+    )
+    asked = max(table["column"].isin(study.effects).sum(), 1)  # they stand first
+    return [head, *(row._replace(is_asked=place < asked) for place, row in enumerate(own))]
 
 
 def _smooth_rows(model: Model, study: Study) -> list[CoefficientRow]:

@@ -20,7 +20,7 @@ from glmcore.formula.syntax import Node
 from glmcore.models.model import Model
 from glmcore.study import Study
 from glmcore.ui.components.exhibit_log import record_call, show_table, show_worded
-from glmcore.ui.components.widgets import choice, select_titled
+from glmcore.ui.components.widgets import control, select_titled
 from glmcore.ui.panels.estimates import (
     change_paper,
     estimate_rows,
@@ -69,8 +69,15 @@ def term_tests_view(work: Workspace, result: Result) -> None:
     model, paper = result.model, work.view.paper
     with st.container(horizontal=True):
         if interacting_pairs(model):  # without an interaction, the two types are the same
-            box = partial(choice, titles={2: "II", 3: "III"}, width=120)
-            box("Type", "test-type", paper.test_type, [2, 3], lambda kind: change_paper(work, test_type=kind))
+            box = {"options": [2, 3], "format_func": {2: "II", 3: "III"}.get, "required": True}
+            control(
+                st.segmented_control,
+                "Type",
+                "test-type",
+                paper.test_type,
+                lambda kind: change_paper(work, test_type=kind),
+                **box,
+            )
         style_control(work)
     tests = result.kept(("terms", paper.test_type), lambda: glmcore.term_tests(model, paper.test_type))
     table = anova_table(model, tests, paper.test_type, table_style(work))
