@@ -180,10 +180,14 @@ class Visitor:
 
     def pick(self, label, option):
         box = self.page.get_by_role("combobox", name=re.compile(rf"(^|\. ){label}$"))
-        box.scroll_into_view_if_needed()  # first, as a scroll closes the list
-        self.page.wait_for_timeout(50)
-        box.click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        wanted = self.page.get_by_role("option", name=option, exact=True)
+        for _ in range(5):  # a scroll closes the list, and a fold that is still opening scrolls
+            box.scroll_into_view_if_needed()
+            box.click()
+            self.page.wait_for_timeout(300)
+            if self.page.get_by_role("option").count():
+                break
+        wanted.click()
         self.settle()
 
     def open(self, title):
