@@ -15,7 +15,7 @@ from glmcore.comparison.scores import log_score, shared_folds
 from glmcore.errors import InputError, counted
 from glmcore.inference.base import JointTest
 from glmcore.models.model import Model
-from glmcore.tables.statistics import information_criterion, statistics, wald_test
+from glmcore.tables.statistics import deviance_explained, information_criterion, wald_test
 
 NO_TEST = JointTest("", np.nan, np.nan, np.nan)
 
@@ -85,14 +85,11 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     return table
 
 
-@np.errstate(all="ignore")
 def _r_squared(model: Model) -> float:
     """That of a plain linear model with an intercept, or its mean over imputed sets. NaN for any other."""
     if not (model.is_linear and model.glm and model.converged and model.design.formula.intercept):
         return np.nan
-    if model.imputation:
-        return statistics(model)["deviance_explained"]
-    return 1 - float(np.divide(model.fit.deviance, model.submodels.null_deviance))
+    return deviance_explained(model)
 
 
 def columns_for_test(test: JointTest) -> dict[str, object]:

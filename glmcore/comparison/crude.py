@@ -10,7 +10,7 @@ from glmcore.errors import InputError
 from glmcore.formula.editing import with_random, with_terms
 from glmcore.formula.terms import DISPERSION, MEAN, ZERO, Formula, Term
 from glmcore.models.model import Model
-from glmcore.support.interruption import listening_to_progress, report_progress
+from glmcore.support.interruption import report_progress, without_progress
 from glmcore.tables.coefficients import coefficients
 
 FIGURES = {"estimate": "", "conf_low": "_low", "conf_high": "_high", "p_value": "_p"}
@@ -66,7 +66,7 @@ def crude_models(model: Model) -> Iterator[tuple[Term, Model]]:
     for done, term in enumerate(terms):
         report_progress("Fitting each term alone", done / len(terms))
         try:
-            with listening_to_progress(lambda stage, share: None):
+            with without_progress():
                 alone = model.on_same_rows(_with_only(formula, term)) if len(formula.all_terms) > 1 else model
         except InputError:
             continue

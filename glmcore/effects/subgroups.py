@@ -16,7 +16,7 @@ from glmcore.formula.syntax import Name, call, names_in
 from glmcore.formula.terms import Term
 from glmcore.formula.values import Factor, as_factor, level_name
 from glmcore.models.model import Model
-from glmcore.support.interruption import listening_to_progress, report_progress
+from glmcore.support.interruption import report_progress, without_progress
 from glmcore.tables.coefficients import COLUMNS, wald_columns
 from glmcore.tables.terms import term_test
 
@@ -38,7 +38,7 @@ def subgroups(model: Model, of: str, by: str | Sequence[str], level: float = 0.9
         raise InputError(f"The effect of {of} is not one term of one linear predictor, so it has no subgroups.")
     for done, name in enumerate(names):
         report_progress("Fitting the subgroups", done / len(names))
-        with listening_to_progress(lambda stage, share: None):
+        with without_progress():
             tables.append(_within_levels(model, of, name, level))
     return pd.concat(tables, ignore_index=True)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from glmcore.errors import InputError
 from glmcore.formula.values import as_factor
 from glmcore.models.model import Model
-from glmcore.support.interruption import listening_to_progress, report_progress
+from glmcore.support.interruption import report_progress, without_progress
 from glmcore.tables.coefficients import wald_table
 
 SHIFTS = tuple(np.linspace(-2, 2, 9).tolist())
@@ -25,7 +25,7 @@ def shifted_coefficients(
     tables, shifts = [], sorted(set(shifts))
     for done, shift in enumerate(shifts):
         report_progress("Shifting the filled values", done / len(shifts))
-        with listening_to_progress(lambda stage, share: None):
+        with without_progress():
             moved = model.with_filled_shifted(column, shift, towards)
         table = wald_table(moved, level).assign(filled=_mean_of_filled(moved, column, towards))
         tables.append(table.reset_index().assign(shift=shift))

@@ -174,8 +174,10 @@ class Model(ModelData):
 
     def is_filled(self, names: Iterable[str]) -> Mask:
         """Which of the fitted rows have a filled value in any of these columns."""
+        if not self.imputation:
+            return np.zeros(self.n, dtype=bool)
         filled = np.zeros(len(self.table), dtype=bool)
-        for name in set(names).intersection(self.imputation.names if self.imputation else ()):
+        for name in set(names).intersection(self.imputation.names):
             filled[self.imputation.column(name).gaps.rows] = True
         return filled[self.used]
 

@@ -1,7 +1,7 @@
 """Long computations call `checkpoint`, where whoever started them may stop them, and tell their progress."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 _check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
@@ -34,3 +34,8 @@ def listening_to_progress(listener: Callable[[str, float], None]) -> Iterator[No
         yield
     finally:
         _listener.reset(token)
+
+
+def without_progress() -> AbstractContextManager[None]:
+    """Silence the progress of one part of a computation that reports its own."""
+    return listening_to_progress(lambda stage, share: None)

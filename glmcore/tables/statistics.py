@@ -42,10 +42,18 @@ def _descriptive(model: Model) -> dict[str, float]:
 
 
 @np.errstate(all="ignore")
+def deviance_explained(model: Model) -> float:
+    """The share of the null deviance that the predictors remove, or its mean over imputed sets."""
+    if model.imputation:
+        return statistics(model)["deviance_explained"]
+    return 1 - float(np.divide(model.fit.deviance, model.submodels.null_deviance))
+
+
+@np.errstate(all="ignore")
 def _figures_of_set(model: Model) -> dict[str, float]:
     figures = {"dispersion_ratio": model.residuals.dispersion_ratio} | _descriptive(model)
     if not (model.is_mixed or model.stratified or model.correlation):
-        figures["deviance_explained"] = 1 - float(np.divide(model.fit.deviance, model.submodels.null_deviance))
+        figures["deviance_explained"] = deviance_explained(model)
     return figures
 
 
