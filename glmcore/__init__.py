@@ -5,6 +5,7 @@ from glmcore.comparison.compare import compare
 from glmcore.comparison.crude import crude_and_adjusted
 from glmcore.comparison.selection import add_one, drop_one, stepwise
 from glmcore.diagnosis.questions import questions
+from glmcore.diagnosis.trail import effects_by_model
 from glmcore.diagnosis.verdict import checks
 from glmcore.effects.average import marginal_effects, risks, slopes
 from glmcore.effects.dose import effective_dose
@@ -29,10 +30,11 @@ from glmcore.tables.novelty import novelty
 from glmcore.tables.observations import observations
 from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
-from glmcore.tables.repeated import correlation_by_lag, numbers_by_visit
+from glmcore.tables.repeated import correlation_by_lag, correlation_by_visit, numbers_by_visit
 from glmcore.tables.statistics import statistics
 from glmcore.tables.survival import proportional_hazards, survival_curve
 from glmcore.tables.terms import term_tests
+from glmcore.validation.confusion import confusion_table
 from glmcore.validation.schemes import validate
 
 Model.summarise = summary
@@ -48,14 +50,17 @@ __all__ = [
     "coefficients",
     "compare",
     "conclusion",
+    "confusion_table",
     "contrasts",
     "correlation_by_lag",
+    "correlation_by_visit",
     "cross_tabulate",
     "crude_and_adjusted",
     "describe",
     "drop_one",
     "effect_by_model",
     "effective_dose",
+    "effects_by_model",
     "fit",
     "fitted_survival",
     "group_effects",

@@ -9,7 +9,7 @@ from scipy import stats
 import glmcore
 from glmcore import InputError, ModelSpec, coefficients, contrasts, fit, marginal_effects, marginal_means, term_tests
 from glmcore.datasets import load_example
-from glmcore.effects.multiplicity import tukey_p_value
+from glmcore.effects.multiplicity import StudentisedRange
 
 CONTRAST = ["estimate", "std_error", "conf_low", "conf_high", "p_value"]
 ARTICLES = "art ~ fem + kid5 + ment | ment"
@@ -34,7 +34,7 @@ def test_contrasts_agree_with_emmeans(linear):
 
 @pytest.mark.parametrize(("means", "df"), [(3, 1), (4, 5), (20, 200)])
 def test_tukey_agrees_with_scipy(means, df):
-    close(tukey_p_value(2.5, means, df), stats.studentized_range.sf(2.5 * np.sqrt(2), means, df))
+    close(StudentisedRange(means).p_value(2.5, df), stats.studentized_range.sf(2.5 * np.sqrt(2), means, df))
 
 
 def test_means_and_slopes_agree_with_emmeans(linear, logistic):

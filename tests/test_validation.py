@@ -18,7 +18,7 @@ from glmcore.explain.validation import method_sentence, verdict_sentence
 from glmcore.families import FAMILIES
 from glmcore.families.traits import Kind, Trait
 from glmcore.support.interruption import interruptible
-from glmcore.validation import summaries
+from glmcore.validation import confusion, summaries
 from glmcore.validation.cases import Cases
 from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.measures import measures_for
@@ -276,7 +276,7 @@ def test_net_benefit_lift_and_confusion_are_their_definitions():
     housing = load_example("housing")
     model = fit("Sat ~ Infl", housing, "multinomial", weights="Freq")
     counts = housing.pivot_table("Freq", "Infl", "Sat", "sum", observed=True)
-    table = summaries.confusion(run_validation(model, housing, Scheme()).forecasts, model.categories)
+    table = confusion.of_categories(run_validation(model, housing, Scheme()).forecasts, model.categories)
     wanted = counts.groupby(counts.idxmax(axis=1).astype(str)).sum()
     close(table.loc[wanted.index, wanted.columns.astype(str)], wanted.to_numpy())
 

@@ -103,9 +103,11 @@ def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([each.assign(model=i) for i, each in enumerate(tables, 1)], ignore_index=True)
 
 
-def effects_by_model(models: Sequence[Model], level: float = 0.95) -> pd.DataFrame:
+def effects_by_model(
+    models: Sequence[Model], level: float = 0.95, columns: Sequence[str] | None = None
+) -> pd.DataFrame:
     """By `model`, `column` and `level`: the effect, its interval, its clear `sign`, and whether it `matters`."""
-    return joined([effects_of(model, level) for model in models])
+    return joined([effects_of(model, level, columns) for model in models])
 
 
 def fate(rows: pd.DataFrame) -> str:

@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from glmcore.effects.counterfactuals import Counterfactuals, delta_method, weighted_total
-from glmcore.effects.multiplicity import LargestT, compact_letters, holm_adjust, tukey_p_value, tukey_quantile
+from glmcore.effects.multiplicity import (
+    LargestOfMany,
+    LargestT,
+    StudentisedRange,
+    compact_letters,
+    holm_adjust,
+)
 from glmcore.errors import InputError, listing
 from glmcore.formula.syntax import names_in
 from glmcore.formula.values import level_name
@@ -73,15 +79,21 @@ def _letters(
 
 def _interaction_notes(model: Model, by: list[str], at: dict[str, Any]) -> list[str]:
     """Warn, as emmeans does, of each interaction that the means average over or hold at one value."""
-    inputs, notes = Counterfactuals(model), []
+    inputs, notes, title = Counterfactuals(model), [], model.labels.title
     terms = [names_in(*term) for term in model.design.formula.all_terms if len(term) > 1]
     for name in by:
         interacting = {other for term in terms if name in term for other in term}
         others = [p for p in inputs.predictors if p in interacting and p not in by and np.size(at.get(p, [])) != 1]
         if factors := [other for other in others if inputs[other].contrast_levels]:
-            notes.append(f"These means average over {listing(factors)}, though the effect of {name} depends on it.")
+            notes.append(
+                f"These means average over {listing(map(title, factors))}, "
+                f"though the effect of {title(name)} depends on it."
+            )
         if numbers := [other for other in others if other not in factors]:
-            notes.append(f"The effect of {name} depends on {listing(numbers)}, so these hold only at its mean.")
+            notes.append(
+                f"The effect of {title(name)} depends on {listing(map(title, numbers))}, "
+                "so these hold only at its mean."
+            )
     return notes
 
 
@@ -132,13 +144,12 @@ def contrasts(
         values = wald_columns(differences[:, 0], uncertainty, 1 - (1 - level) / pairs)
         values[3] = np.apply_along_axis(holm_adjust, 0, values[3].reshape(pairs, -1)).ravel()
     elif adjust == "tukey" and pairs > 1:
-        dfs = np.broadcast_to(uncertainty.df, len(differences))
-        quantile = cache(partial(tukey_quantile, level, len(index)))
-        for i in np.flatnonzero(np.isfinite(values[3])):
-            values[3, i] = tukey_p_value(values[2, i], len(index), dfs[i])
-            values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
+        _adjust(values, np.arange(len(differences)), uncertainty, level, StudentisedRange(len(index)))
     elif adjust == "dunnett":
-        _adjust_by_dunnett(values, differences[:, 1:] @ model.errors.for_contrasts.root, uncertainty, pairs, level)
+        root = differences[:, 1:] @ model.errors.for_contrasts.root
+        for of_category in np.arange(len(root)).reshape(pairs, -1).T:
+            if len(known := of_category[np.isfinite(values[3, of_category])]) > 1:
+                _adjust(values, known, uncertainty, level, LargestT(root[known]))
     table = pd.DataFrame(values.T, columns=COLUMNS.copy())
     for name, places in (("second", second), ("first", first)):
         table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
@@ -164,16 +175,12 @@ def _pairs(labels: list[str], against: Any, reverse: bool) -> Integers:
     return np.array([(place, labels.index(name)) for place, label in enumerate(labels) if label != name]).T
 
 
-def _adjust_by_dunnett(values: Floats, root: Floats, uncertainty: Uncertainty, pairs: int, level: float) -> None:
-    """Change the p-values and limits among these `wald_columns`, for one category at a time."""
-    dfs = np.broadcast_to(uncertainty.df, len(root))
-    for family in np.arange(len(root)).reshape(pairs, -1).T:
-        if len(known := family[np.isfinite(values[3, family])]) > 1:
-            largest = LargestT(root[known])
-            quantile = cache(partial(largest.quantile, level))
-            for i in known:
-                values[3, i] = largest.p_value(values[2, i], dfs[i])
-                values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
+def _adjust(values: Floats, places: Integers, uncertainty: Uncertainty, level: float, largest: LargestOfMany) -> None:
+    """Change these places' p-values and limits among the `wald_columns`, for the distribution of their `largest`."""
+    dfs, quantile = np.broadcast_to(uncertainty.df, values.shape[1]), cache(partial(largest.quantile, level))
+    for i in places[np.isfinite(values[3, places])]:
+        values[3, i] = largest.p_value(values[2, i], dfs[i])
+        values[4:, i] = values[0, i] + quantile(round(dfs[i], 2)) * values[1, i] * np.array([-1, 1])
 
 
 def _sd_of_rows(model: Model) -> float:

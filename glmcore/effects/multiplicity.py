@@ -1,5 +1,6 @@
 """Adjustments for testing many pairs of levels, and the letters that sum such tests up."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from string import ascii_letters
 
@@ -19,28 +20,43 @@ def holm_adjust(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def tukey_p_value(statistic: float, means: int, df: float) -> float:
-    """Tukey's p-value for a pairwise t among so many means, as from R's `ptukey`. SciPy's takes 100 times as long."""
-    scales, weights = np.ones(1), np.ones(1)
-    if df < 1e7:
-        low, high = 2 * special.gammaincinv(df / 2, 1e-18), special.chdtri(df, 1e-14)
-        squares = np.geomspace(low, high, 100 if df > 3 else 400)
-        log_densities = df / 2 * np.log(squares) - squares / 2
-        scales, weights = np.sqrt(squares / df), np.exp(log_densities - log_densities.max())
-    z = np.linspace(-7, 11, 91)  # the largest of the means
-    below = special.ndtr(z)
-    outside = special.ndtr(z - np.sqrt(2) * abs(statistic) * scales[:, None]) / below
-    density = np.exp(-z * z / 2) * below ** (means - 1)
-    with np.errstate(divide="ignore"):
-        return float(weights @ -np.expm1((means - 1) * np.log1p(-outside)) @ density / (weights.sum() * density.sum()))
+class LargestOfMany(ABC):
+    """The distribution of the largest |t| among `count` contrasts."""
+
+    count: int
+
+    @abstractmethod
+    def p_value(self, statistic: float, df: float) -> float: ...
+
+    def quantile(self, level: float, df: float) -> float:
+        bonferroni = -special.stdtrit(min(df, 1e9), (1 - level) / (2 * self.count))
+        return float(scipy.optimize.brentq(lambda t: self.p_value(t, df) - (1 - level), 0, 1.1 * bonferroni))
 
 
-def tukey_quantile(level: float, means: int, df: float) -> float:
-    bonferroni = -special.stdtrit(min(df, 1e9), (1 - level) / (means * (means - 1)))
-    return float(scipy.optimize.brentq(lambda t: tukey_p_value(t, means, df) - (1 - level), 0, 1.1 * bonferroni))
+class StudentisedRange(LargestOfMany):
+    """Tukey's, for every pair of so many means, as from R's `ptukey`. SciPy's takes 100 times as long."""
+
+    def __init__(self, means: int) -> None:
+        self.means, self.count = means, means * (means - 1) // 2
+
+    def p_value(self, statistic: float, df: float) -> float:
+        scales, weights = np.ones(1), np.ones(1)
+        if df < 1e7:
+            low, high = 2 * special.gammaincinv(df / 2, 1e-18), special.chdtri(df, 1e-14)
+            squares = np.geomspace(low, high, 100 if df > 3 else 400)
+            log_densities = df / 2 * np.log(squares) - squares / 2
+            scales, weights = np.sqrt(squares / df), np.exp(log_densities - log_densities.max())
+        z = np.linspace(-7, 11, 91)  # the largest of the means
+        below = special.ndtr(z)
+        outside = special.ndtr(z - np.sqrt(2) * abs(statistic) * scales[:, None]) / below
+        density = np.exp(-z * z / 2) * below ** (self.means - 1)
+        with np.errstate(divide="ignore"):
+            return float(
+                weights @ -np.expm1((self.means - 1) * np.log1p(-outside)) @ density / (weights.sum() * density.sum())
+            )
 
 
-class LargestT:
+class LargestT(LargestOfMany):
     """The distribution of the largest of several correlated |t|, for Dunnett's comparisons.
 
     Given a direction, the largest is a multiple of a radius whose square has an F distribution (Genz and Bretz, 2009).
@@ -63,10 +79,6 @@ class LargestT:
         found = self.shares @ tails
         # Far out, few directions count, so the sample fails. Bonferroni's bound is close there.
         return float(min(alone * self.count, 1) if alone < 1e-5 else np.clip(found, alone, alone * self.count))
-
-    def quantile(self, level: float, df: float) -> float:
-        bonferroni = -special.stdtrit(min(df, 1e9), (1 - level) / (2 * self.count))
-        return float(scipy.optimize.brentq(lambda t: self.p_value(t, df) - (1 - level), 0, 1.1 * bonferroni))
 
 
 def compact_letters(order: Integers, differing: Iterable[tuple[int, int]]) -> list[str]:

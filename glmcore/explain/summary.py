@@ -20,7 +20,7 @@ def summary(model: Model) -> str:
     lines = [f"Formula: {model.formula}", f"Family:  {model.family.title}, {model.link.name} link{method}"]
     lines += [f"Spread:  {model.spec.dispersion}"] if model.spec.dispersion else []
     lines += [f"Weights: {weights_title(model)}"] if model.spec.weights else []
-    lines += [f"Options: {each}" for each in sorted(model.features - features.ANY_DESIGN - features.IMPUTATION)]
+    lines += [f"Options: {each}" for each in sorted(model.features - features.DESCRIBED)]
     if sets := model.imputation:
         helped = f", with {listing(model.spec.auxiliary, 99)}" * bool(model.spec.auxiliary)
         lines.append(f"Imputed: {listing(sets.names, 99)}{helped}; {len(sets)} sets, pooled by Rubin's rules")

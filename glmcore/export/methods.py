@@ -41,7 +41,7 @@ def model_name(model: Model) -> str:
 
 def methods_paragraph(analysis: FittedAnalysis) -> str:
     model = analysis.model
-    if unknown := sorted(model.features - features.ANY_DESIGN - features.IMPUTATION):
+    if unknown := sorted(model.features - features.DESCRIBED):
         return f"The model was fitted in GLM Explorer with {listing(unknown)}, whose methods are not described here."
     checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
     unadjusted = (

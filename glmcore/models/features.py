@@ -28,3 +28,5 @@ GROUPS = frozenset({"random", "quadrature", "method=ml"})
 CLASSICAL = BASIC | ROBUST | FIRTH | POWER | SMOOTHS | ZERO_PART | DISPERSION_FORMULA | GROUPS
 # The same, or with rows that are censored, compared within sets, or correlated over time.
 ANY_DESIGN = CLASSICAL | CENSORING | STRATA_TERMS | CORRELATION
+# What the summary and the methods paragraph have words for.
+DESCRIBED = ANY_DESIGN | IMPUTATION

@@ -81,6 +81,18 @@ def model_identity(spec: ModelSpec, steps: Steps) -> str:
     return json.dumps([to_parameters(spec) | {"v": []}, steps_to_dicts(steps)], sort_keys=True)
 
 
+def from_identity(identity: str) -> tuple[ModelSpec, Steps]:
+    """The model and the steps of a `model_identity`."""
+    match parse_json(identity, "A model in the report"):
+        case [dict(parameters), list(steps)] if all(map(_is_texts, parameters.values())):
+            return from_parameters(parameters, ModelSpec("")), steps_from_dicts(steps)
+    raise InputError("A model in the report is damaged.")
+
+
+def _is_texts(values: object) -> bool:
+    return isinstance(values, list) and all(isinstance(each, str) for each in values)
+
+
 def steps_from_parameters(parameters: Mapping[str, Sequence[str]]) -> Steps:
     steps = steps_from_dicts([parse_json(text, "A step in the link") for text in parameters.get("step", ())])
     return version1.upgrade_steps(steps) if list(parameters.get("v", ()))[-1:] == ["1"] else steps

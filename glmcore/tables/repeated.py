@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.series import Series
+from glmcore.errors import InputError
 from glmcore.formula.values import Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
@@ -72,3 +73,14 @@ def numbers_by_visit(model: Model, by: str | None = None) -> pd.DataFrame:
     cells["visit"] = pd.Categorical.from_codes(visits, pd.Index(names))
     groups = pd.DataFrame(cells | {"y": model.response.y}).groupby(list(cells), observed=True)["y"]
     return groups.agg(n="size", mean="mean", sd="std").reset_index().astype(dict.fromkeys(cells, str))
+
+
+def correlation_by_visit(model: Model) -> pd.DataFrame:
+    """By visit, under an unstructured correlation: its `sd`, and its correlation with each visit."""
+    if not (related := model.correlation).unstructured:
+        raise InputError("Only an unstructured correlation has an SD for each visit. See correlation_by_lag.")
+    covariance = related.unstructured.covariance * model.shape["sigma"] ** 2
+    sds = np.sqrt(covariance.diagonal())
+    table = pd.DataFrame(covariance / np.outer(sds, sds), list(related.visits), list(related.visits))
+    table.insert(0, "sd", sds, allow_duplicates=True)
+    return table

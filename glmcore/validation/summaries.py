@@ -103,10 +103,3 @@ def _with_honest_limits(table: pd.DataFrame, forecasts: Forecasts) -> pd.DataFra
     """The table, without its limits unless the cases are independent, as those take them to be."""
     is_independent = forecasts.groups is None and np.array_equal(forecasts.prior_weights, forecasts.counts)
     return table if is_independent else table.assign(conf_low=np.nan, conf_high=np.nan)
-
-
-def confusion(forecasts: Forecasts, categories: tuple[str, ...]) -> pd.DataFrame:
-    """The confusion matrix: cases by the likeliest category, in rows, and the observed one, in columns."""
-    size = len(categories)
-    cells = np.bincount((forecasts.means * size + forecasts.y).astype(np.intp), forecasts.weights, size**2)
-    return pd.DataFrame(cells.reshape(size, size), pd.Index(categories, name="predicted"), pd.Index(categories))

@@ -130,8 +130,8 @@ def comment(text: str) -> list[str]:
     return [f"# {line}" for line in textwrap.wrap(safe, WIDTH - 2, break_long_words=False, break_on_hyphens=False)]
 
 
-def indented(lines: Iterable[str]) -> list[str]:
-    return [textwrap.indent(line, "  ") for line in lines]
+def indented(lines: Iterable[str], spaces: int = 2) -> list[str]:
+    return [textwrap.indent(line, " " * spaces) for line in lines]
 
 
 def numeral(value: float) -> str:

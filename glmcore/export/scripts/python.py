@@ -13,10 +13,11 @@ from glmcore.export.adapters.python import script_adapter
 from glmcore.export.adapters.python.base import StatsmodelsAdapter
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
-from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, numeral, wrap_call
+from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, indented, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
 from glmcore.export.scripts.python_expressions import BASES, float_literal, py_string, to_pandas
 from glmcore.export.scripts.python_tables import NEEDS_GLMCORE, tables_code
+from glmcore.export.scripts.table_plan import TablePlan
 from glmcore.export.table_calls import TableCall
 from glmcore.formula.survival import measured_part, surv_of
 from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
@@ -41,9 +42,12 @@ _IMPORTS = {
 
 def python_script(analysis: FittedAnalysis, calls: Sequence[TableCall] = ()) -> Script:
     """The Python script that repeats the analysis, and then the `calls`."""
-    described = tuple(name for call in calls for name in call.columns)
-    outline, model = ScriptOutline(analysis, in_r=False, described=described), analysis.model
-    sections = [[*reading_code(outline.plan)], [*preparation_code(outline)]]
+    plan = TablePlan(analysis, calls, in_r=False)
+    outline, model = plan.own, analysis.model
+    sections = [
+        [*reading_code(outline.plan), *["as_read = d.copy()"] * bool(plan.others)],
+        [*preparation_code(outline)],
+    ]
     if isinstance(adapter := script_adapter(model), str):
         because = f"This fit is by glmcore, GLM Explorer's own package: {adapter}."
         sections.append([*comment(because), *_glmcore_fit_code(outline), *_glmcore_results_code(analysis)])
@@ -54,15 +58,24 @@ def python_script(analysis: FittedAnalysis, calls: Sequence[TableCall] = ()) -> 
             about = "# Robust errors as R's sandwich package gives them, from each row's contribution to the score"
             sections.append([about, *adapter.sandwich_code(_variable(Name(model.spec.cluster or "")))])
         sections.append([*_results_code(adapter, analysis.level)])
+    if calls:
+        again = [] if isinstance(adapter, str) else [NEEDS_GLMCORE, *_glmcore_fit_code(outline)]
+        sections += [again, *(list(_other_model_code(plan, each)) for each in plan.others), [*tables_code(plan)]]
     helpers, used = _helpers_for("\n".join(line for section in sections for line in section))
+    used -= set() if isinstance(adapter, str) else {"glmcore"}  # a fit by statsmodels must run without it
     wanted = {line: [name for name in names if name in used] for line, names in _IMPORTS.items()}
     imports = [line.format(", ".join(names)) for line, names in wanted.items() if names]
-    if calls:  # after the imports are chosen, as a fit by statsmodels must run without glmcore
-        again = [] if isinstance(adapter, str) else [NEEDS_GLMCORE, *_glmcore_fit_code(outline)]
-        sections.append([*again, *tables_code(analysis, calls)])
     fitter = "glm-explorer" if isinstance(adapter, str) else "statsmodels"
     needs = filter(None, ["pandas 3", fitter, PACKAGES.get(outline.plan.format)])
     return outline.assemble(outline.header_comments(needs), imports, [f"\n{helper}\n" for helper in helpers], *sections)
+
+
+def _other_model_code(plan: TablePlan, identity: str) -> Iterator[str]:
+    """Code that makes `d_N` and `model_N` from the table as read, and leaves the script's own `d` and `model` alone."""
+    outline, number = plan.others[identity], plan.number_of(identity)
+    yield from (*comment(f"Another model of the report: {outline.analysis.model.formula}"), f"def fit_{number}(d):")
+    yield from indented([*preparation_code(outline), *_glmcore_fit_code(outline), "return d, model"], 4)
+    yield f"\n\nd_{number}, model_{number} = fit_{number}(as_read.copy())"
 
 
 @cache

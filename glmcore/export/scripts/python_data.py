@@ -84,6 +84,7 @@ def preparation_code(outline: ScriptOutline) -> Iterator[str]:
     if outline.left_out:
         yield from comment(outline.left_out_comment)
         yield wrap_call("d = d[~d.index.isin([", map(str, outline.left_out), "])]")
+    yield from ['print("Rows kept:", len(d))'] * bool(ranges or outline.left_out)
 
 
 def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> Iterator[str]:
@@ -92,6 +93,11 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
         yield f"d = d[{to_pandas(parse(step.expression), before).to(TRUTH).operand}.fillna(False)]"
         yield 'print("Rows kept:", len(d))'
         return
+    if isinstance(step, steps.ScaleScore):
+        yield wrap_call("items = d[[", map(py_string, step.items), "]].dropna().astype(float)")
+        yield from [wrap_call("items[[", map(py_string, step.reverse), "]] *= -1")] * bool(step.reverse)
+        k = len(step.items)
+        yield f'print("Cronbach\'s alpha:", {k} / {k - 1} * (1 - items.var().sum() / items.sum(axis=1).var()))'
     if isinstance(step, steps.Derive):
         tree = parse(step.expression)
         code = to_pandas(tree, before).to(kind_of(after[step.name]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from glmcore.errors import InputError
 from glmcore.export.adapters.r import r_adapter
 from glmcore.export.adapters.r.base import RAdapter
 from glmcore.export.analysis import FittedAnalysis
@@ -13,7 +14,9 @@ from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comment
 from glmcore.export.scripts.r_data import PACKAGES, preparation_code, reading_code, row_choice_code
 from glmcore.export.scripts.r_expressions import RNames
 from glmcore.export.scripts.r_pooling import PooledScript
-from glmcore.export.scripts.r_tables import TablesScript
+from glmcore.export.scripts.r_table_list import tables_code
+from glmcore.export.scripts.r_tables import TableWriter
+from glmcore.export.scripts.table_plan import TablePlan
 from glmcore.export.table_calls import TableCall
 from glmcore.formula.surface import distinct_places
 from glmcore.formula.thin_plate import MOST_KNOTS
@@ -25,28 +28,46 @@ _STRING = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
 
 def r_script(analysis: FittedAnalysis, calls: Sequence[TableCall] = ()) -> Script:
     """The R script that repeats the analysis, and then the `calls`. Raises InputError where R lacks the model."""
-    model, described = analysis.model, tuple(name for call in calls for name in call.columns)
-    outline = ScriptOutline(replace(analysis, model=model.one_set), in_r=True, described=described)
-    names = RNames(outline.names)
+    plan, model = TablePlan(analysis, calls, in_r=True), analysis.model
+    outline, names = _of_one_set(plan.own, model), RNames(plan.names)
     adapter, choosing = r_adapter(model)(outline, names), [*row_choice_code(outline, names)]
     *fitting, results = _model_sections(analysis, adapter, choosing)
     printing = PooledScript(analysis, names).printing_code() if model.imputation else adapter.printing_code()
     sections = [*fitting, [*results, *printing]]
 
-    def model_code(other: Model) -> list[str]:
-        own = r_adapter(other)(replace(outline, analysis=replace(analysis, model=other.one_set)), names)
-        return [line for each in _model_sections(replace(analysis, model=other), own, choosing) for line in each]
+    def writer(of: ScriptOutline, is_own: bool = False) -> TableWriter:
+        fitted, one = of.analysis, _of_one_set(of, of.analysis.model)
+        if fitted.model.imputation and fitted.model.spec != model.spec:
+            raise InputError("The file of filled values is the report's own model's.")
+        chosen = [*row_choice_code(one, names)]
+
+        def model_code(other: Model) -> list[str]:
+            own = r_adapter(other)(_of_one_set(of, other), names)
+            code = [line for each in _model_sections(replace(fitted, model=other), own, chosen) for line in each]
+            return [*(f"library({name})" for name in own.libraries if name not in adapter.libraries), *code]
+
+        later = chosen * bool(fitted.model.imputation)
+        table = ["d <- as_read", *_setup_code(one), *preparation_code(one, names), *chosen * (not later)]
+        start = [] if is_own else [*table, *model_code(fitted.model)]
+        return TableWriter(fitted.model, r_adapter(fitted.model)(one, names), model_code, later, start)
 
     if calls:
-        sections.append([*TablesScript(model, adapter, model_code, choosing * bool(model.imputation)).code(calls)])
+        sections.append([*tables_code(plan, writer(plan.own, True), lambda each: writer(plan.others[each]))])
     # A user's text stands only in strings and comments, so whatever else has two colons is a package.
     called = re.findall(r"(\w+)::", _STRING.sub("", "\n".join(line for section in sections for line in section)))
     called = [*adapter.libraries, *(name for name in called if name not in ("base", "stats", "splines"))]
     opening = outline.header_comments(dict.fromkeys([*called, *filter(None, [PACKAGES.get(outline.plan.format)])]))
     opening += PooledScript(analysis, names).comments() if model.imputation else []
     setup = [*(f"library({name})" for name in adapter.libraries), *_setup_code(outline)]
-    reading, preparing = reading_code(outline, names), [*preparation_code(outline, names)]
-    return outline.assemble(opening, setup, reading, preparing + choosing * (not model.imputation), *sections)
+    reading = [*reading_code(outline, names), *["as_read <- d"] * bool(plan.others)]
+    preparing = [*preparation_code(outline, names)]
+    if choosing and not model.imputation:
+        preparing += [*choosing, 'cat("Rows kept:", nrow(d), "\\n")']
+    return outline.assemble(opening, setup, reading, preparing, *sections)
+
+
+def _of_one_set(outline: ScriptOutline, model: Model) -> ScriptOutline:
+    return replace(outline, analysis=replace(outline.analysis, model=model.one_set))
 
 
 def _model_sections(analysis: FittedAnalysis, adapter: RAdapter, choosing: list[str]) -> list[list[str]]:

@@ -136,6 +136,11 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame, name
         yield f"d <- subset(d, {names.code(parse(step.expression), before)})"
         yield 'cat("Rows kept:", nrow(d), "\\n")'
         return
+    if isinstance(step, steps.ScaleScore):
+        signed = (f"{'-' * (item in step.reverse)}d${names[item]}" for item in step.items)
+        yield wrap_call("items <- cov(cbind(", signed, '), use = "na.or.complete")')
+        count = len(step.items)
+        yield f'cat("Cronbach\'s alpha:", {count} / {count - 1} * (1 - sum(diag(items)) / sum(items)), "\\n")'
     if isinstance(step, steps.Derive):
         value = f"with(d, {names.code(parse(step.expression), before)})"
         target, kind = f"d${names[step.name]} <- ", kind_of(after[step.name])

@@ -1,24 +1,23 @@
-"""The end of an R script, which prints the report's other tables. Each is tried apart, so that none stops another."""
+"""R code for each table of one model that R has a counterpart of."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from glmcore.comparison.crude import crude_models
 from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.effects.subgroups import with_interaction
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError
 from glmcore.export.adapters.r.base import RAdapter
-from glmcore.export.scripts.outline import comment, indented, numeral
+from glmcore.export.scripts.outline import indented, numeral
 from glmcore.export.scripts.r_expressions import r_string, r_vector
 from glmcore.export.table_calls import TableCall
 from glmcore.formula.editing import factor_columns
 from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import term_label
 from glmcore.formula.values import LOGICAL, Factor
+from glmcore.models import features
 from glmcore.models.model import Model
 
 _LINKS = {"identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "sqrt"}
@@ -26,31 +25,42 @@ _ADJUSTMENTS = {"tukey": "tukey", "dunnett": "mvt", "holm": "holm", "none": "non
 
 
 @dataclass(frozen=True)
-class TablesScript:
+class TableWriter:
     model: Model
     adapter: RAdapter
     model_code: Callable[[Model], list[str]]  # which fits a model to `d`, and leaves its `results`
     choosing: list[str]  # the code that applies the ranges, where each filled set has it to itself
+    start: list[str]  # which leaves `d` and `fit`, where the model is not the script's own
 
-    def code(self, calls: Sequence[TableCall]) -> Iterator[str]:
-        lines, lacking = ["tables <- list()"], []
-        for place, call in enumerate(calls, 1):
-            try:
-                body = list(getattr(self, f"_{call.function}", _unwritten)(**call.arguments))
-            except (InputError, LookupError, TypeError, ValueError):  # a saved call may not suit this model
-                lacking.append(call.title)
-                continue
-            title = r_string(f"{place}. {call.title}")
-            lines += [f"tables[[{title}]] <- try(local({{", *indented(body), "}))"]
-        helpers = Path(__file__).with_name("tables.R").read_text("utf-8").strip().split("\n\n")
-        needed = "\n".join(lines)
-        for helper in reversed(helpers):  # each calls only those above it
-            if re.search(rf"\b{re.findall(r'(?m)^([a-z_]+) <- ', helper)[0]}\(", needed):
-                needed = f"{helper}\n\n{needed}"
-        if lacking:
-            titles = listing(dict.fromkeys(lacking), 40)
-            yield from comment(f"These have no counterpart here, so see the Python script: {titles}.")
-        yield from (needed, "print(tables, digits = 4)")
+    def code(self, call: TableCall) -> list[str]:
+        """The code for a call of `glmcore`. Raises InputError where R has no counterpart."""
+        writers: dict[str, Callable[..., Iterable[str]]] = {
+            "coefficients": lambda level: ["results"],
+            "statistics": self._statistics,
+            "variance_components": self._variance_components,
+            "describe": self._describe,
+            "numbers_by_visit": self._numbers_by_visit,
+            "proportional_hazards": self._proportional_hazards,
+            "missing_pattern": self._missing_pattern,
+            "missing_differences": self._missing_differences,
+            "crude_and_adjusted": self._crude_and_adjusted,
+            "term_tests": self._term_tests,
+            "drop_one": self._drop_one,
+            "marginal_means": self._marginal_means,
+            "contrasts": self._contrasts,
+            "marginal_effects": self._marginal_effects,
+            "risks": self._risks,
+            "slopes": self._slopes,
+            "johnson_neyman": self._johnson_neyman,
+            "subgroups": self._subgroups,
+        }
+        return [*self.start, *writers.get(call.function, no_counterpart)(**call.arguments)]
+
+    @property
+    def is_plain_glm(self) -> bool:
+        """Whether `fit` is R's own `glm` of it, so that R's functions of a fit give the page's figures."""
+        model = self.model
+        return bool(model.glm) and model.features <= features.BASIC and model.frequencies is None and not model.shape
 
     def _name(self, name: str) -> str:
         return r_string(self.adapter.names[name])
@@ -74,11 +84,43 @@ class TablesScript:
 
     def _statistics(self) -> Iterator[str]:
         if self.model.imputation or not self.model.glm:
-            _unwritten()
+            no_counterpart()
         yield "summary(fit)"
 
+    def _variance_components(self, level: float) -> Iterator[str]:
+        if self.model.imputation or self.adapter.is_standardised or self.model.smooths:
+            no_counterpart()
+        yield "nlme::VarCorr(fit)"
+
     def _proportional_hazards(self) -> Iterator[str]:
-        yield "survival::cox.zph(fit)" if not self.model.imputation else next(_unwritten())
+        if self.model.imputation:
+            no_counterpart()
+        yield "survival::cox.zph(fit)"
+
+    def _numbers_by_visit(self, by: str | None) -> Iterator[str]:
+        if self.model.imputation:
+            no_counterpart()
+        formula = self.model.design.formula
+        cells = [self.adapter.to_r(self.model.correlation.term.time), *([self.adapter.names[by]] if by else [])]
+        yield from self.adapter.used_rows_code()
+        yield f"aggregate({self.adapter.to_r(formula.response)} ~ {' + '.join(cells)}, d[used, ],"
+        yield "  function(y) c(n = length(y), mean = mean(y), sd = sd(y)))"
+
+    def _drop_one(self) -> Iterator[str]:
+        if not self.is_plain_glm or not self.model.family.fixed_dispersion:
+            no_counterpart()
+        yield from (*self._same_rows(), *self.model_code(self.model), 'drop1(fit, test = "Chisq")')
+
+    def _risks(self, columns: list[str], step: float, level: float) -> Iterator[str]:
+        model, (name,) = self.model, columns
+        if not model.glm or model.link.name not in _LINKS or model.response.weights.std():
+            no_counterpart()
+        yield from self._frame(model)
+        levels, own = Counterfactuals(model)[name].contrast_levels, f"rows[[{self._name(name)}]]"
+        settings = {label: self._value(name, at) for label, at in levels.items()}
+        settings = settings or {"as they are": own, "raised": f"{own} + {numeral(step)}"}
+        listed = ", ".join(f"{r_string(label)} = {value}" for label, value in settings.items())
+        yield f'risks(own, rows, {self._name(name)}, list({listed}), make.link("{model.link.name}"))'
 
     def _gaps(self) -> Iterator[str]:
         yield from self.choosing
@@ -115,7 +157,7 @@ class TablesScript:
         has_own_df = model.errors.choice.survey or model.errors.choice.is_cr2
         is_plain = is_plain and not (model.imputation or model.smooths or model.spec.method == "firth")
         if not is_plain or self.adapter.is_standardised or has_own_df or model.frequencies is not None:
-            _unwritten()
+            no_counterpart()
         if kind == 3:
             yield 'usual <- options(contrasts = c("contr.sum", "contr.poly"))'
             yield from (*self.model_code(model), "options(usual)")
@@ -134,7 +176,7 @@ class TablesScript:
         """Code for the `rows` used and their model `frame`, where one linear predictor gives the mean."""
         is_simple = len(model.parts) == 1 and model.predictions.averaging_scale == "link" and not model.smooths
         if not is_simple or model.imputation or model.fit.aliased.any() or model.frequencies is not None:
-            _unwritten()
+            no_counterpart()
         yield from (*self.adapter.used_rows_code(), "rows <- d[used, ]")
         terms = self.adapter.right_side(model.design.formula)
         yield f"frame <- model.frame(~{terms}, d, subset = used, drop.unused.levels = TRUE)"
@@ -143,7 +185,7 @@ class TablesScript:
     def _grid(self, by: str, at: dict[str, Any]) -> Iterator[str]:
         model = self.model
         if model.stratified or model.link.name not in _LINKS:
-            _unwritten()
+            no_counterpart()
         yield from self._frame(model)
         yield "kept <- seq_len(ncol(model.matrix(terms(frame), frame)))"
         held = ", ".join(f"{self.adapter.names[name]} = {self._value(name, value)}" for name, value in at.items())
@@ -172,7 +214,7 @@ class TablesScript:
         is_averaged = not (on_link or model.stratified or model.link.name == "identity")
         is_plain = model.glm and model.link.name in _LINKS and not model.response.counts.std()
         if (is_averaged and not is_plain) or (model.back_transform and not on_link):
-            _unwritten()
+            no_counterpart()
         link = f', make.link("{model.link.name}")' * is_averaged
         return (
             f"average_effect(own, {rows}, {self._name(name)}, {r_vector(self._value(name, at) for at in levels)}{link})"
@@ -207,7 +249,7 @@ class TablesScript:
     def _subgroups(self, of: str, by: str, level: float) -> Iterator[str]:
         larger, column, _ = with_interaction(self.model, of, by)
         if column != by:
-            _unwritten()
+            no_counterpart()
         yield from (f"d <- d[!is.na(d[[{self._name(by)}]]), ]", *self.model_code(larger), *self._frame(larger))
         places = Counterfactuals(larger).settings(by).items()
         yield from self._listed((label, self._effect(larger, of, self._held(by, at), True)) for label, at in places)
@@ -215,5 +257,5 @@ class TablesScript:
             yield from [f"effects$interaction <- {list(self._term_tests(2))[-1]}", "effects"]
 
 
-def _unwritten(**_: Any) -> Iterator[str]:
+def no_counterpart(**_: Any) -> NoReturn:
     raise InputError("R has no counterpart of this table.")

@@ -50,3 +50,11 @@ with_interval <- function(own, effects) {
   p_value <- 2 * pt(-abs(effects[, 1]) / std_error, own$df)
   data.frame(estimate = effects[, 1], std_error, p_value, conf_low = effects[, 1] - half, conf_high = effects[, 1] + half)
 }
+
+# Each setting's average risk against the first's, as a difference and as a ratio.
+risks <- function(own, rows, name, settings, link) {
+  at <- sapply(settings, function(value) average(own, replace(rows, name, list(rep_len(value, nrow(rows)))), link))
+  logs <- apply(at, 2, function(each) c(log(each[1]), each[-1] / each[1]))
+  against_first <- function(totals) with_interval(own, t(totals[, -1, drop = FALSE] - totals[, 1]))
+  list(difference = against_first(at), ratio = exp(against_first(logs)[c("estimate", "conf_low", "conf_high")]))
+}

@@ -17,7 +17,7 @@ from glmcore.explain.labels import effect_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
 from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.widgets import draw_chart, select_titled
 from glmcore.ui.panels.estimates import with_category
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
@@ -66,6 +66,9 @@ def families_panel(work: Workspace) -> None:
             notes.append(f"Left out, as they have no zero part and so no effect of {name}: {listing(lacking, 9)}.")
         lead = f"Does the effect of {name} in {result.spec.formula} depend on the model? {conclusion}"
         show_table(f"{label}, under each model", header, rows, table, {4}, notes, lead)
+        identities = [each.stored_identity() for each in shown]
+        record_call("effects_by_model", models=identities, level=level, columns=[column])
+        record_call("compare", models=identities)
     unit = "probability" if model.categories else effect_title(model)
     with right:
         heading = label, "The average change, which every model has in the same units", f"Change in {unit}"

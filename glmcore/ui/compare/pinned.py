@@ -20,7 +20,7 @@ from glmcore.saving.choices import Pin
 from glmcore.ui.compare.common import pin_current_model, with_known_order
 from glmcore.ui.compare.overlays import overlaid_charts
 from glmcore.ui.components.escaping import escape_markdown, tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.panels.coefficients import cached_effects
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.change_data import open_pin
@@ -113,6 +113,8 @@ def _comparison_table(work: Workspace, results: dict[str, Result], legend: str) 
         for row, share, gain in zip(rows, table["r_squared"], table["delta_r_squared"], strict=True):
             row[8:8] = fixed(share, 3), MISSING if math.isnan(gain) else fixed(gain, 3)
     show_table("Comparison", header, rows, table.assign(verdict=verdicts), {len(header) - 1}, notes, f"{legend} {text}")
+    identities = [result.stored_identity() for result in results.values()]
+    record_call("compare", models=identities, folds=FOLDS if validate else None, names=list(results))
     st.html(tag("p.conclusion", text))
 
 
@@ -159,3 +161,5 @@ def _effect_table(work: Workspace, results: dict[str, Result], legend: str) -> N
     text = " ".join([f"Each model as it was pinned, with {percent(view.level)} intervals.", *notes])
     if rows:
         show_table("Effects", ["", *header], rows, flat, notes=[text], lead=legend, headed=True)
+        for result in results.values():
+            record_call("coefficients", models=[result.stored_identity()], level=view.level)

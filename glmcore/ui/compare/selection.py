@@ -16,7 +16,7 @@ from glmcore.preparation.columns import Column, describe_column
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import escape_markdown, html_table, tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.widgets import pick_one
 from glmcore.ui.session.table_cache import Result, limits
 from glmcore.ui.session.workspace import Workspace
@@ -41,10 +41,12 @@ def selection_panel(work: Workspace) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         _single_term_table(work, result, "Drop", result.kept("drop one", lambda: drop_one(model)))
+        record_call("drop_one", models=[identity := result.stored_identity()])
     with right:
         if scope:
             additions = result.kept(("add one", *scope), lambda: add_one(model, scope, limits=limits()))
             _single_term_table(work, result, "Add", additions)
+            record_call("add_one", models=[identity], scope=scope)
     guarded(_stepwise_search)(work, result, scope)
 
 
@@ -115,6 +117,7 @@ def _stepwise_search(work: Workspace, result: Result, scope: list[str]) -> None:
     with place:
         notes = [SEARCH_WARNING if len(path) > 1 else f"No step lowers the {name}."]
         show_table(f"Stepwise selection by {name}", ["Step", "Model", name], rows(path), path, {1}, notes)
+        record_call("stepwise", models=[result.stored_identity()], scope=scope, criterion=name.lower())
     if len(path) > 1:
         steps = listing(path["action"][1:] + " " + path["term"][1:], 4)
         chosen = work, result, path["formula"].iloc[-1], f"Stepwise by {name}: {steps}", path["n"].iloc[-1]

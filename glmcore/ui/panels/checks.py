@@ -37,7 +37,7 @@ from glmcore.tables.classification import Ranking
 from glmcore.tables.missing import has_gaps
 from glmcore.tables.survival import ChangingEffects, proportional_hazards
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.widgets import draw_chart, pick_one, select_one
 from glmcore.ui.panels.residuals import ONE_SET, cached_residuals
 from glmcore.ui.panels.verdict import failed_checks, remedy_buttons
@@ -196,6 +196,7 @@ def _over_time_plots(work: Workspace, result: Result, fault: Finding | None) -> 
         for label, (chi, df, p) in zip(labels, tests.to_numpy(), strict=True)
     ]
     show_table("Tests of proportional hazards", ["Term", "df", "χ²", "p"], rows, tests)
+    record_call("proportional_hazards")
 
 
 def _baseline_plot(work: Workspace, result: Result, fault: Finding | None) -> None:

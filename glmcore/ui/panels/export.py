@@ -158,9 +158,10 @@ def _scripts_read_copy(
     """Whether the scripts read a plain copy of the table. None where they differ, or finding out would take long."""
     if source.example_name or source.file is None:
         return not source.example_name
-    if len(source.file.content) > MOST_BYTES_TO_TRY:
+    calls = report_calls(analysis, added, identity)
+    if len(source.file.content) > MOST_BYTES_TO_TRY or any(call.models for call in calls):
         return None
-    described = tuple(name for call in report_calls(analysis, added, identity) for name in call.columns)
+    described = tuple(name for call in calls for name in call.columns)
     outlines = [ScriptOutline(analysis, in_r, described) for in_r in (True, False)]
     found = source.kept(("copies", *outlines[0].names), lambda: {bool(each.plan.copy_because) for each in outlines})
     return None if len(found) > 1 else True in found

@@ -24,7 +24,7 @@ from glmcore.explain.missing import (
 )
 from glmcore.models.imputed.gaps import why_unfillable
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_worded
+from glmcore.ui.components.exhibit_log import record_call, show_worded
 from glmcore.ui.components.progress import showing_progress
 from glmcore.ui.components.widgets import column_key, draw_chart, pick_one, select_titled
 from glmcore.ui.panels.coefficients import cached_effects
@@ -66,6 +66,7 @@ def _who_lacks_them(work: Workspace, result: Result) -> None:
     left, right = st.columns([1.2, 1], gap="large")
     with left:
         show_worded(result.kept("differences", lambda: differences_table(result.model)))
+        record_call("missing_differences")
     with right:
         chart = result.kept("pattern", lambda: pattern_plot(result.model))
         draw_chart(chart, pattern_plot_height(chart), "pattern")
@@ -91,6 +92,10 @@ def _what_filling_changed(work: Workspace, result: Result) -> None:
     with left:
         effects = in_question_first(cached_effects(result, work.view), work.study)
         show_worded(against_complete_rows(result.model, effects, result.coefficients(work.view.level), complete))
+        record_call("coefficients", level=work.view.level)
+        record_call(
+            "coefficients", models=[result.stored_identity(result.spec.on_complete_rows)], level=work.view.level
+        )
     with right:
         name = _choose_column(result)
         draw_chart(result.kept(("filled", name), lambda: filled_values_plot(result.model, name)), HEIGHT, "filled")

@@ -15,7 +15,7 @@ from glmcore.preparation.columns import NAMED_AS_IDENTIFIER
 from glmcore.tables.novelty import new_groups, novelty
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.second_file import second_file
 from glmcore.ui.controls.prediction_group import model_for_group, prediction_group_title
 from glmcore.ui.session.table_cache import Result, Source
@@ -86,6 +86,10 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         lead = " ".join([prepared, *cautions]).strip()
         words = [j for j, name in enumerate(predicted, len(known)) if name in ("caution", "category")]
         show_table("Predictions", header, lines, table, words, [" ".join(filter(None, notes))], lead)
+    if new is None and not (model.is_mixed and model.predictions.levels):
+        asked = {"rows": with_dates_as_text(rows).to_dict("list"), "level": level, "back_transform": True}
+        for function in ["predict", *["prediction_intervals"] * ("pred_low" in predicted)]:
+            record_call(function, **asked, **({"groups": model.predictions.groups} if model.is_mixed else {}))
 
 
 def _identifier(file: Source) -> list[str]:

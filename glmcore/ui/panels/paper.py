@@ -52,6 +52,7 @@ def table_one_panel(work: Workspace, result: Result) -> None:
         st.html(tag("p.quiet", "Choose the columns to describe."))
     with st.container(width=620):
         show_worded(result.kept("rows kept", lambda: rows_kept_table(result.model)))
+        record_call("statistics")  # the scripts print the rows kept as they go
 
 
 def crude_panel(work: Workspace, result: Result) -> None:

@@ -1,15 +1,14 @@
 """The tab of a model with correlated residuals: its correlation, and the numbers at each visit."""
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from glmcore.explain.correlation import correlation_sentence
 from glmcore.explain.numbers import fixed, number
 from glmcore.models.model import Model
-from glmcore.tables.repeated import arm_columns, numbers_by_visit
+from glmcore.tables.repeated import arm_columns, correlation_by_visit, numbers_by_visit
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.widgets import select_titled
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -44,19 +43,16 @@ def _numbers_table(model: Model, by: str | None) -> None:
     arms = (f"{labels.title(by)}: {labels.level(by, level)}" if by else "Rows" for level in levels)
     title = f"Numbers by {' and '.join(map(labels.of_term, filter(None, [by, time])))}"
     show_table(title, [labels.with_unit(time), *arms], rows, table, notes=[note], headed=True)
+    record_call("numbers_by_visit", by=by)
 
 
 def _covariance_table(model: Model) -> None:
-    related = model.correlation
-    assert related.unstructured
-    covariance = related.unstructured.covariance * model.shape["sigma"] ** 2
-    sds = np.sqrt(covariance.diagonal())
-    figures = pd.DataFrame(covariance / np.outer(sds, sds), list(related.visits), list(related.visits))
+    related, figures = model.correlation, correlation_by_visit(model)
     visits = model.labels.levels(related.time_name, related.visits)
     rows = [
-        [visit, number(sd), *(fixed(value, 2) if j < i else "" for j, value in enumerate(figures.iloc[i, :-1]))]
-        for i, (visit, sd) in enumerate(zip(visits, sds, strict=True))
+        [visit, number(sd), *(fixed(value, 2) if j < i else "" for j, value in enumerate(figures.iloc[i, 1:-1]))]
+        for i, (visit, sd) in enumerate(zip(visits, figures.iloc[:, 0], strict=True))
     ]
     header = [model.labels.with_unit(related.time_name), "SD", *visits[:-1]]
-    figures.insert(0, "sd", sds, allow_duplicates=True)
     show_table("SDs and correlations", header, rows, figures, headed=True)
+    record_call("correlation_by_visit")

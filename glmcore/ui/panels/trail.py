@@ -15,7 +15,7 @@ from glmcore.models.model import Model, ModelSpec
 from glmcore.saving.choices import PageModel
 from glmcore.study import Study
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.widgets import draw_chart, select_one
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
@@ -84,6 +84,11 @@ def trail_panel(work: Workspace, result: Result) -> None:
         _effect_along_trail(trail, work.view.level, work.study)
     title = f"Average effects under each model, with {percent(work.view.level)} intervals"
     show_table(title, trail.header(), trail.rows(), trail.table, words={1}, notes=trail.notes(), headed=True)
+    models, columns = (
+        [result.stored_identity(s.spec) for s in trail.stops],
+        followed_columns(result.model, work.study)[0],
+    )
+    record_call("effects_by_model", models=models, level=work.view.level, columns=columns)
 
 
 def _effect_along_trail(trail: Trail, level: float, study: Study) -> None:

@@ -27,13 +27,13 @@ from glmcore.models.model import Model
 from glmcore.preparation.new_rows import NewRows
 from glmcore.tables.classification import Ranking
 from glmcore.ui.components.escaping import escape_markdown, tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.second_file import second_file
 from glmcore.ui.components.widgets import NOTHING, draw_chart, fold, pick_one
 from glmcore.ui.server.rerun_scheduler import flush_messages
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace
-from glmcore.validation import summaries
+from glmcore.validation import confusion, summaries
 from glmcore.validation.horizon import horizon_range
 from glmcore.validation.inseparable import is_split_by_time
 from glmcore.validation.schemes import Validation, run_validation, why_no_bootstrap
@@ -72,8 +72,9 @@ def validation_panel(work: Workspace, result: Result) -> None:
     left, right = st.columns([1.25, 1], gap="large")
     with left:
         _measures_table(found)
+        _record(found, "validate", level=found.level)
     if "auc" in found.table.index:
-        _classification_results(result, work.fits["validation"][2], right)
+        _classification_results(result, found, work.fits["validation"][2], right)
     elif found.ranked:
         with right:
             _calibration_plot(model, found, work.fits["validation"][2])
@@ -206,7 +207,7 @@ def _measures_table(found: Validation) -> None:
     show_table("Validation", header, rows, found.table, {4}, notes, verdict_sentence(found))
 
 
-def _classification_results(result: Result, ranking: Ranking, beside: DeltaGenerator) -> None:
+def _classification_results(result: Result, found: Validation, ranking: Ranking, beside: DeltaGenerator) -> None:
     """Draw a binary model's threshold slider and confusion table, and its calibration, ROC and net benefit curves."""
     rate = ranking.events.sum() / (ranking.events.sum() + ranking.others.sum())
     step, top = (0.01, 0.99) if ranking.probabilities[0] > 0.2 else (0.001, 0.2)
@@ -214,8 +215,7 @@ def _classification_results(result: Result, ranking: Ranking, beside: DeltaGener
         usual = float(np.clip(round(rate / step) * step, step, top))
         label = escape_markdown(f"Act when P({result.model.response_title}) is at least")
         threshold = st.slider(label, step, top, usual, step, f"%.{2 + (step < 0.01)}f", key=f"threshold-{step}")
-        cells = ranking.confusion(threshold)
-        table = pd.DataFrame(cells, pd.Index(["yes", "no"], name="predicted"), pd.Index(["yes", "no"]))
+        cells = (table := confusion.of_events(ranking, threshold)).to_numpy()
         rates = [
             f"{name} {fixed(100 * cells[i, i] / total)}%"
             for i, name in enumerate(("Sensitivity", "specificity"))
@@ -227,6 +227,7 @@ def _classification_results(result: Result, ranking: Ranking, beside: DeltaGener
             "for treating all and 0 for treating none."
         )
         _confusion_table(f"Classification at {short(threshold)}", table, [f"{upper_first(', '.join(rates))}. {worth}"])
+        _record(found, "confusion_table", threshold=threshold)
     with st.container(horizontal=True, key="plot-grid"):
         draw_chart(binary.calibration_plot(ranking), HEIGHT, "calibration")
         if ranking.events.any() and ranking.others.any():
@@ -235,10 +236,17 @@ def _classification_results(result: Result, ranking: Ranking, beside: DeltaGener
 
 
 def _category_confusion(found: Validation, categories: tuple[str, ...]) -> None:
-    table = summaries.confusion(found.forecasts, categories)
+    table = confusion.of_categories(found.forecasts, categories)
     commonest = table.sum() / table.to_numpy().sum()
     baseline = f"Always saying {commonest.idxmax()} would be right for {format_measure('accuracy', commonest.max())}."
     _confusion_table("Likeliest category against the observed one", table, [baseline])
+    _record(found, "confusion_table")
+
+
+def _record(found: Validation, function: str, **arguments: float) -> None:
+    """Note the call that gives the last table, unless it scores a second file."""
+    if found.scheme is not None:
+        record_call(function, **arguments, **{name: v for name, v in vars(found.scheme).items() if v is not None})
 
 
 def _confusion_table(title: str, table: pd.DataFrame, notes: list[str]) -> None:

@@ -36,6 +36,7 @@ from glmcore.preparation.kinds import frequency_column
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.steps import MOST_STEPS, Step, Steps, data_steps, starting_table
 from glmcore.reading import Origin, Reading, ReadOptions
+from glmcore.saving.links import model_identity
 from glmcore.study import NO_STUDY, Study
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
@@ -163,6 +164,10 @@ class Result:
     @property
     def recipe(self) -> Recipe:
         return self.columns.recipe
+
+    def stored_identity(self, spec: ModelSpec | None = None) -> str:
+        """The `model_identity` of this fit, or of another model of the same table."""
+        return model_identity(spec or self.model.spec, data_steps(self.recipe.steps))
 
     @property
     def model(self) -> Model:
