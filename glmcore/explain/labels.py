@@ -50,7 +50,7 @@ def describe_fit_options(model: Model) -> str:
     )
     phrases = [upper_first(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
-    phrases += sorted(model.features - features.ANY_DESIGN - features.IMPUTATION)
+    phrases += sorted(model.features - features.DESCRIBED)
     if model.stratified and (strata := model.stratified.strata):
         phrases.append(f"{'matched' if model.is_matched else 'stratified'} by {model.labels.of_term(strata.name)}")
     if model.correlation:
