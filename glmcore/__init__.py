@@ -17,6 +17,8 @@ from glmcore.effects.tipping import shifted_coefficients, tipping_points
 from glmcore.errors import InputError
 from glmcore.explain.comparison import conclusion
 from glmcore.explain.summary import summary
+from glmcore.export.workbook.file import prediction_workbook
+from glmcore.export.workbook.rating import rating_table
 from glmcore.models.model import Model, ModelSpec, fit
 from glmcore.preparation.contingency import cross_tabulate, log_linear_models
 from glmcore.preparation.reliability import reliability
@@ -77,8 +79,10 @@ __all__ = [
     "power_profile",
     "predict",
     "prediction_intervals",
+    "prediction_workbook",
     "proportional_hazards",
     "questions",
+    "rating_table",
     "read_labels",
     "read_table",
     "reliability",

@@ -14,6 +14,7 @@ from glmcore.ui.panels.checks import checks_panel
 from glmcore.ui.panels.details import data_panel, summary_panel
 from glmcore.ui.panels.export import export_panel
 from glmcore.ui.panels.groups import group_effects_panel
+from glmcore.ui.panels.hand_over import hand_over_panel
 from glmcore.ui.panels.interactions import slopes_view, subgroups_view
 from glmcore.ui.panels.means import marginal_means_view
 from glmcore.ui.panels.missing import missing_panel
@@ -68,7 +69,11 @@ def _effects(work: Workspace, result: Result) -> Views:
 
 
 def _prediction(work: Workspace, result: Result) -> Views:
-    return {"New rows": (new_rows_panel, True), "Validation": (validation_panel, True)}
+    return {
+        "New rows": (new_rows_panel, True),
+        "Validation": (validation_panel, True),
+        "Hand over": (hand_over_panel, result.inputs.predictors),
+    }
 
 
 def _paper(work: Workspace, result: Result) -> Views:
