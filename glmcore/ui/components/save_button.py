@@ -1,6 +1,6 @@
 """The one Save button under a tab, for all the tables and charts that the tab has drawn."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from glmcore.export.exhibits import Exhibit
 from glmcore.export.files import MIME_TYPES
 from glmcore.preparation.steps import data_steps
 from glmcore.saving.links import model_identity
+from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.exhibit_log import recording_exhibits
 from glmcore.ui.components.figure_editor import figure_editor
 from glmcore.ui.components.widgets import fold, select_one
@@ -42,9 +43,10 @@ def _save_menu(work: Workspace, result: Result | None, shown: list[Exhibit]) -> 
     chosen = named[select_one("Table or chart", "save-which", list(named), shown[0].name, width=340)]
     chosen = save_controls(chosen, "save")
     with st.container(horizontal=True, vertical_alignment="center"):
-        add_button(work, result, "Add to the report", [chosen], "save-add")
+        add_button(work, result, "Add to the report", [chosen.title], lambda: [chosen], "save-add")
         if len(named) > 1:
-            add_button(work, result, f"Add all {len(named)}", [*named.values()], "save-add-all")
+            titles = [each.title for each in named.values()]
+            add_button(work, result, f"Add all {len(named)}", titles, named.values, "save-add-all")
         if count := len(report_exhibits(work)):
             full = " It takes no more." * (count >= MOST_IN_REPORT)
             st.caption(f"{counted(count, 'item')} added to the report, which is on a model's Paper tab.{full}")
@@ -60,16 +62,27 @@ def save_controls(exhibit: Exhibit, key: str) -> Exhibit:
     return exhibit
 
 
-def add_button(work: Workspace, result: Result | None, label: str, exhibits: Sequence[Exhibit], key: str) -> None:
-    """Draw a button that adds exhibits to the report, and then says in its own place that they are there."""
-    is_in = all(any(map(each.repeats, report_exhibits(work))) for each in _stamped(result, exhibits))
+def add_button(
+    work: Workspace,
+    result: Result | None,
+    label: str,
+    titles: Iterable[str],
+    make: Callable[[], Iterable[Exhibit]],
+    key: str,
+) -> None:
+    """Draw a button that adds exhibits to the report, and then says in its own place that they are there.
+
+    Making them may be slow, so it waits for the click unless the report already has their `titles`.
+    """
+    added = report_exhibits(work)
+    may_be_in = {each.title for each in added}.issuperset(titles)
+    is_in = may_be_in and all(any(map(each.repeats, added)) for each in _stamped(result, make()))
     label, icon = ("In the report", ":material/check:") if is_in else (label, ":material/add:")
-    st.button(
-        label, key, icon=icon, type="tertiary", disabled=is_in, on_click=partial(add_to_report, work, result, exhibits)
-    )
+    add = guarded(lambda: add_to_report(work, result, make()))
+    st.button(label, key, icon=icon, type="tertiary", disabled=is_in, on_click=add)
 
 
-def _stamped(result: Result | None, exhibits: Sequence[Exhibit]) -> list[Exhibit]:
+def _stamped(result: Result | None, exhibits: Iterable[Exhibit]) -> list[Exhibit]:
     source, model = ("", "") if result is None else (model_description(result), identity_of(result))
     return [replace(exhibit, figures=None, source=source, model=model) for exhibit in exhibits]
 
@@ -90,7 +103,7 @@ def report_exhibits(work: Workspace) -> tuple[Exhibit, ...]:
     return work.analysis.exhibits if work.analysis else ()
 
 
-def add_to_report(work: Workspace, result: Result | None, exhibits: Sequence[Exhibit]) -> None:
+def add_to_report(work: Workspace, result: Result | None, exhibits: Iterable[Exhibit]) -> None:
     """Add exhibits to the report as they stand, under their model's description, so that no later edit alters them."""
     assert work.analysis is not None
     kept = list(report_exhibits(work))

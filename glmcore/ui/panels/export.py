@@ -27,7 +27,7 @@ from glmcore.export.table_calls import TableCall, report_calls
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.save_button import (
-    add_to_report,
+    add_button,
     download_button,
     download_buttons,
     identity_of,
@@ -79,11 +79,7 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
     def charts() -> dict[str, Callable[[], Chart]]:
         return _main_chart(work, result) | contents.chart_makers(analysis())
 
-    def add_button(key: str, make: Callable[[], Exhibit]) -> None:
-        if st.button("Add to the report", icon=":material/add:", type="tertiary", key=key):
-            add_to_report(work, result, [make()])
-            st.html(tag("p.quiet.small", "Added, and listed below.", role="status"))
-
+    offer = partial(add_button, work, result, "Add to the report")
     with st.container(horizontal=True, gap="large", key="export"):
         first = st.container()
         with st.container():
@@ -92,12 +88,12 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
             shape = result.model.n if title.startswith(contents.OBSERVATIONS) else 0, 10
             formats = {kind: label for kind, label in TABLE_FORMATS.items() if fits_format(shape, kind)}
             download_buttons(formats, lambda kind: table_file(tables()[title](), kind, title), title, "table")
-            add_button("report-table", lambda: Exhibit.of_table(title, tables()[title]()))
+            offer([title], lambda: [Exhibit.of_table(title, tables()[title]())], "report-table")
         with st.container():
             _heading("Charts", "Drawn on white. Each other view saves its own, under Save.")
             name = st.selectbox("Chart", list(charts()), key="export-chart", label_visibility="collapsed")
             download_buttons(CHART_FORMATS, lambda kind: chart_file(charts()[name](), kind), name, "chart")
-            add_button("report-chart", lambda: Exhibit(name, charts()[name]()))
+            offer([name], lambda: [Exhibit(name, charts()[name]())], "report-chart")
             is_editing = st.toggle("Axes, size and greyscale", key="edit-chart")
         with first:
             _report_buttons(work, result, analysis)
@@ -105,7 +101,7 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
     if is_editing:
         with st.container(border=True):
             edited = save_controls(Exhibit(name, charts()[name]()), "edited")
-            add_button("report-edited", lambda: edited)
+            offer([name], lambda: [edited], "report-edited")
     _list_added_exhibits(work, result)
     if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
         with st.spinner("Fitting again with statsmodels…"):
