@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from reading_lessons import resolved, shown
 
 import glmcore
-from glmcore.lessons.labs import VIEWS, cached_scene, groups, simulated_truth
+from glmcore.lessons.labs import VIEWS, cached_scene, groups, missing, simulated_truth
 from glmcore.lessons.labs.scene import glimpse
 
 
@@ -143,6 +143,31 @@ def test_the_closed_form_is_the_mixed_models_fit(spread):
         assert found["estimate"] + glmcore.group_effects(model)["estimate"].to_numpy() == pytest.approx(
             samples.shrunken[i], abs=1e-4
         )
+
+
+@pytest.mark.parametrize(
+    ("spenders", "earners", "in_r"),
+    [
+        ("No", "No", [0.502, 95.4, 0.498, 95.3]),
+        ("Mostly", "No", [0.322, 19.8, 0.483, 96.8]),
+        ("No", "Mostly", [0.499, 96.0, 0.590, 84.2]),
+        ("Often", "Often", [0.335, 49.2, 0.485, 96.5]),
+    ],
+)
+def test_who_goes_missing_decides_which_method_is_fair(spenders, earners, in_r):
+    # 1,000 other samples in R, with lm, mice.impute.norm and pool.scalar.
+    figures = shown("missing", share="40%", spenders=spenders, earners=earners)["figures"]
+    found = [float(figure.removesuffix("%")) for figure in figures.values()]
+    assert found[::2] == pytest.approx(in_r[::2], abs=0.015) and found[1::2] == pytest.approx(in_r[1::2], abs=4)
+
+
+def test_the_sums_of_two_parts_give_the_line_through_both():
+    x, y = np.random.default_rng(0).normal(size=(2, 1, 30))
+    whole = missing.Sums.of(x[:, :18], y[:, :18]).joined(missing.Sums.of(x[:, 18:], y[:, 18:]))
+    fit = sm.OLS(y[0], sm.add_constant(x[0])).fit()
+    assert [*whole.height(np.zeros(1)), *whole.slope, *whole.slope_variance] == pytest.approx(
+        [*fit.params, fit.bse[1] ** 2]
+    )
 
 
 def test_coverage_in_groups_is_what_theory_says():

@@ -1,11 +1,14 @@
 """The shipped lessons and the glossary."""
 
+import random
 import re
 
 import pytest
-from reading_lessons import TEMPLATE, lab_shown, slide_of, words
+from driving import some
+from reading_lessons import TEMPLATE, lab_shown, shown, slide_of, words
 
 from glmcore.lessons import glossary
+from glmcore.lessons.glossary_search import search
 from glmcore.lessons.group_panels import group_panels_scene
 from glmcore.lessons.lesson import GLIMPSE, PANELS
 from glmcore.lessons.lookups import LOOKUPS
@@ -34,6 +37,11 @@ PUBLISHED = {
         *["0.902", "0.023", "4.87", "1,754", "1,314", "0.0998", "0.0453", "0.773", "1,265", "0.733", "0.716", "0.691"],
         *["4.31", "3.56", "0.57", "1.43"],
     ],
+    # lm, lmerTest, survreg and mice, on the lesson's simulated tables.
+    "origins": [
+        *["3.4", "1.2", "5.7", "−0.9", "7.8", "0.11", "−1.1", "−3.0", "0.8", "1,247", "1,151", "0.13"],
+        *["167", "1.72", "1.17", "1.20", "1.68", "187", "0.33", "0.51", "0.50"],
+    ],
 }
 
 
@@ -52,7 +60,7 @@ def test_least_squares_and_the_gaussian_glm_agree():
 
 def test_the_shipped_lessons_are_whole():
     walkthroughs, quizzes = open_bundled_lessons("walkthroughs"), open_bundled_lessons("quizzes")
-    assert list(walkthroughs) == [*quizzes, "defensible"]
+    assert list(walkthroughs) == list(quizzes)
     for deck in walkthroughs.values():
         assert 8 <= len(deck.lesson.steps) <= 15
         assert all(step.show and step.task for step in deck.lesson.steps)
@@ -61,6 +69,7 @@ def test_the_shipped_lessons_are_whole():
         assert all(step.answer and (step.choices or (step.expect and step.draw)) for step in deck.lesson.steps)
     for deck in [*walkthroughs.values(), *quizzes.values(), OpenLesson(read_lesson(TEMPLATE))]:
         deck.dry_run(None)
+        assert not deck.slips()
         assert not re.search(r"(?<!\w)–(?!\w)|\bnan\b|\de-\d|[{}*]", words(deck))
 
 
@@ -129,20 +138,45 @@ def test_the_glossary_covers_the_workbench():
         ("Cook’s", "Cook's distance"),
         ("scale-location", "Scale–location"),
         ("likelihood", "Likelihood"),
+        *[(typed, "Logistic") for typed in ("logistic", "logistic regression", "logisitc", "binary")],
+        *[(typed, "Collinearity") for typed in ("multicollinearity", "multicolinearity")],
+        *[(typed, "Penalty") for typed in ("penalties", "penalized", "regularization")],
+        *[(typed, "Cross-validation") for typed in ("crossvalidation", "k-fold", "cross-validated")],
+        ("outliers", "Outlier"),
+        ("rmse", "RMSE"),
+        ("lasso vs ridge", "Lasso"),
+        ("ridge", "Ridge"),
+        ("What is a p value?", "P-value"),
+        ("what does AIC mean", "AIC"),
+        ("what is the mean", "Mean"),
+        ("poison regression", "Poisson"),
+        ("heteroskedastic", "Heteroscedasticity"),
+        ("bootstrapping", "Bootstrap"),
+        ("OR", "Odds ratio"),
     ],
 )
 def test_a_search_finds_a_term_first_however_it_is_written(typed, term):
-    assert glossary.search(typed)[0][0].term == term
+    assert search(typed)[0][0].term == term
 
 
 def test_a_search_also_reads_the_meanings():
-    named, mentioning = glossary.search("bell shaped")
+    named, mentioning = search("bell shaped")
     assert not named and [entry.term for entry in mentioning] == ["Gaussian"]
-    assert glossary.search("aardvark") == ([], [])
+    assert search("aardvark") == search("?") == ([], [])
+
+
+def test_every_name_finds_its_entry_and_any_text_can_be_searched():
+    for entry in some(glossary.entries(), 8):
+        assert search(entry.term)[0][0] == entry
+        assert all(entry in search(name)[0] for name in (*entry.other_names, *entry.related))
+    rng = random.Random(0)
+    for _ in range(20):
+        named, mentioning = search("".join(rng.choices(["odds", " ", "s", "(", "\\", "²", "é", "of", "x" * 300], k=6)))
+        assert len({*named, *mentioning}) == len(named) + len(mentioning)
 
 
 def test_everyday_words_are_not_explained_as_terms():
-    text = "The Poisson formula weights the log likelihood, the residual deviance and the residual variance."
+    text = "The mean Poisson formula weights the log likelihood, the residual deviance and the residual variance."
     assert glossary.term_pattern().findall(text) == [
         "Poisson",
         "log likelihood",
@@ -154,6 +188,25 @@ def test_everyday_words_are_not_explained_as_terms():
 
 def test_no_two_entries_share_a_name():
     assert all(glossary.meaning(name) == entry.meaning for entry in glossary.entries() for name in entry.names)
+
+
+def test_what_a_try_asks_for_shows_what_its_step_says():
+    def figure(view, name, **labels):
+        return float(shown(view, **labels)["figures"][name].removesuffix("%"))
+
+    # Groups 7: (1 / 3) / (1 / 3 + 0.75²), then with 50 rows, then with no variance between groups.
+    pulls = [("3", "0.75"), ("50", "0.75"), ("50", "0")]
+    assert [figure("groups", "True pull", groups="16", size=n, spread=sd) for n, sd in pulls] == [37, 3, 100]
+    # Groups 3: rows make the naive interval worse, and groups do not mend it.
+    few, more, most = (
+        figure("groups", "Naive covers", groups=g, size=n) for g, n in [("6", "5"), ("6", "50"), ("24", "50")]
+    )
+    assert few > more + 30 and most == pytest.approx(more, abs=3)
+    # Counts 7: R's confint gives 1.325 to 3.131.
+    outside = [figure("likelihood", "Deviance", mean=mean) > 10.43 + 3.84 for mean in ("1.4", "1.3", "3.1", "3.2")]
+    assert outside == [False, True, False, True]
+    # Counts 12: about three in ten miss.
+    assert all(65 < figure("truth", "Poisson", clumping="0.5", rows=rows) < 75 for rows in ("20", "400"))
 
 
 def test_a_lab_starts_as_its_step_describes():

@@ -1,6 +1,8 @@
 """Drawing a question's numbers, marking an answer, and the score."""
 
+import contextlib
 import math
+import random
 import re
 
 import pytest
@@ -35,9 +37,40 @@ def test_exercises_open_on_the_lectures_own_numbers_and_then_change():
         assert answers[0] == pytest.approx(first, rel=1e-4) and answers[1] != answers[0]
 
 
-def test_the_right_choice_moves_about():
-    steps = [step for lesson in bundled_lessons("quizzes").values() for step in lesson.steps if step.choices]
-    assert {choice_order(step).index(0) for step in steps} == {0, 1, 2, 3}
+def test_no_place_has_more_than_its_share_of_a_quizs_right_choices():
+    same_titles = "# T\n" + "## Q\n- [x] a\n- [ ] b\n- [ ] c\n\nAnswer: a\n" * 12
+    for lesson in [*bundled_lessons("quizzes").values(), opened(same_titles).lesson]:
+        orders = [choice_order(step) for step in lesson.steps if step.choices]
+        assert all(sorted(order) == list(range(len(order))) for order in orders)
+        for place in range(4):
+            share = sum(1 / len(order) for order in orders if place < len(order))
+            assert sum(order.index(0) == place for order in orders) == pytest.approx(share, abs=1.1)
+
+
+@pytest.mark.parametrize(
+    ("value", "texts"),
+    [
+        (325, ["325 ms", "325ms", "325 milliseconds.", "≈ 325", "about 325 ms/day", "y = 325", "£325", "3.25 × 10²"]),
+        (
+            0.6,
+            ["3/5", "3 / 5", "⅗", "3 in 5", "3 out of 5", "1.5/2.5", "60 percent", "60 % of them", "p=.6", "6x10^-1"],
+        ),
+        (-1.5, ["-3/2", "3/−2", "−1 1/2", "-1½", "–1,5 °C", "-$1.50", "-1.5 m²", "-1.5 per year"]),
+        (1500, ["1.5 thousand", "1,500 times", "×1 500", "1500x", "3,000/2"]),
+    ],
+)
+def test_an_answer_may_have_a_unit_or_be_a_fraction(value, texts):
+    assert [text for text in texts if not ExpectedAnswer(value, percent=0.01).accepts(text)] == []
+    assert not any(ExpectedAnswer(1.2 * value, percent=0.01).accepts(text) for text in texts)
+
+
+def test_any_typed_text_is_marked_or_asked_for_again():
+    rng, pieces = random.Random(0), [*"0123456789" * 2, *".,/-+ e%^²½x:=(٣", "ms", "e999", "x10^", "9" * 40]
+    marks = set()
+    for _ in range(5000):
+        with contextlib.suppress(InputError):
+            marks.add(ExpectedAnswer(2, percent=0.01).accepts("".join(rng.choices(pieces, k=rng.randrange(7)))))
+    assert marks == {True, False}
 
 
 def test_marking_allows_for_rounding_and_for_how_numbers_are_written():
@@ -47,7 +80,25 @@ def test_marking_allows_for_rounding_and_for_how_numbers_are_written():
     assert not ExpectedAnswer(0.6876).accepts("0.68")
 
 
-@pytest.mark.parametrize("typed", ["about half", "", "nan", "inf", "1_0", "1.2.3", "3.4", "337%"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "about half",
+        "",
+        "nan",
+        "inf",
+        "1_0",
+        "1.2.3",
+        "3.4",
+        "337%",
+        "3.37 or 4",
+        "3.37-4",
+        "3/0",
+        "3.37k",
+        "3.37e",
+        "3.37²",
+    ],
+)
 def test_what_cannot_be_marked_is_asked_for_again(typed):
     with pytest.raises(InputError):
         ExpectedAnswer(3.3727).accepts(typed)
@@ -105,6 +156,10 @@ WORKING = {
     ("scales", 4): lambda error, ratio: error * math.sqrt(ratio),
     ("groups", 3): lambda between, within: between**2 / (between**2 + within**2),
     ("groups", 6): lambda a, b, sd_a, sd_b, day: a + b * day,
+    ("defensible", 2): math.sqrt,
+    ("defensible", 4): lambda b: 100 * math.exp(b),
+    ("origins", 3): lambda points, hours, worth: points - hours * worth,
+    ("origins", 7): lambda b, years: math.exp(b * years),
     ("scales", 8): lambda y, mean: (y - mean) / math.sqrt(mean),
 }
 

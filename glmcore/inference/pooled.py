@@ -48,9 +48,8 @@ class PooledInference(Inference):
 
     @np.errstate(all="ignore")
     def of(self, contrasts: Floats) -> Uncertainty:
-        """With the degrees of freedom of Barnard and Rubin (1999)."""
-        own, shares = self.complete.of(contrasts), np.maximum(self._shares(contrasts), LEAST_SHARE)
-        df = 1 / (shares**2 / (self.sets - 1) + 1 / _observed_df(self._finite(own.df), shares))
+        own = self.complete.of(contrasts)
+        df = pooled_df(self._shares(contrasts), self.sets, self._finite(own.df))
         return Uncertainty(np.linalg.norm(contrasts @ self.root, axis=1), df).only(~np.isnan(own.errors))
 
     def missing_information(self, contrasts: Floats) -> Floats:
@@ -78,6 +77,12 @@ class PooledInference(Inference):
             return JointTest.of("F", np.nan, own.df, np.nan)
         scale, df = self.joint_df(contrasts)
         return JointTest.of("F", scale * own.statistic / (1 + self._rise(contrasts)), own.df, df)
+
+
+def pooled_df(shares: Floats, sets: int, complete: Floats | float) -> Floats:
+    """Barnard and Rubin's (1999) degrees of freedom, from the share of each variance that is due to the gaps."""
+    shares = np.maximum(shares, LEAST_SHARE)
+    return 1 / (shares**2 / (sets - 1) + 1 / _observed_df(complete, shares))
 
 
 def _square_root(root: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The glossary: each statistical term with a one-sentence meaning, and how to search it."""
+"""The glossary: each statistical term with a one-sentence meaning, and how to spot it in prose."""
 
 import re
 import unicodedata
@@ -10,7 +10,8 @@ from glmcore.datasets import APP_ROOT
 LESSON_FOLDER = APP_ROOT / "data" / "lessons"
 _APOSTROPHES_AND_ACCENTS = {"'", "’", *map(chr, range(0x300, 0x370))}
 _FIGURES = {r"[\d.]+% interval": "confidence interval", r"p [=<] 0\.\d+": "p-value"}  # as sentences write them
-_ENTRY = re.compile(r"- \*\*(?P<term>.+?)\*\*(?: \((?P<others>.+?)\))?: (?P<meaning>.+)")
+_ENTRY = re.compile(r"- \*\*(?P<term>.+?)\*\*(?: \((?P<others>.+?)\))?: (?P<meaning>.+?)(?: \[(?P<related>.+)\])?")
+EVERYDAY_TOPIC = "Foundations"  # its words are too common to mark wherever they appear
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class GlossaryEntry:
     term: str
     other_names: tuple[str, ...]
     meaning: str
+    related: tuple[str, ...]  # further words that find it in a search, and need not mean the same
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -32,20 +34,23 @@ def entries() -> tuple[GlossaryEntry, ...]:
         if line.startswith("## "):
             topic = line[3:]
         elif entry := _ENTRY.fullmatch(line):
-            others = tuple(entry["others"].split("; ")) if entry["others"] else ()
-            found.append(GlossaryEntry(topic, entry["term"], others, entry["meaning"]))
+            others, related = (tuple(entry[part].split("; ")) if entry[part] else () for part in ("others", "related"))
+            found.append(GlossaryEntry(topic, entry["term"], others, entry["meaning"], related))
     return tuple(found)
 
 
-def _normalised_words(text: str) -> list[str]:
-    """The words of a text without case, accents, punctuation or a plural's s, and with R² as r2."""
+def normalised_words(text: str) -> list[str]:
+    """The words of a text without case, accents, punctuation or a plural's s, with R² as r2 and -ize as -ise."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c not in _APOSTROPHES_AND_ACCENTS)
-    return [word.removesuffix("s") for word in re.findall(r"[^\W_]+", plain)]
+    return [
+        re.sub("ies$", "y", word).removesuffix("s") or word
+        for word in re.findall(r"[^\W_]+", re.sub("(?<=[iy])z", "s", plain))
+    ]
 
 
 def _search_key(name: str) -> str:
     """A form of a name that is the same however it is spelt: Q–Q, q-q or QQ."""
-    return "".join(_normalised_words(name))
+    return "".join(normalised_words(name))
 
 
 @cache
@@ -58,23 +63,11 @@ def meaning(term: str) -> str | None:
     return _meanings_by_key().get(_search_key(name))
 
 
-def search(text: str) -> tuple[list[GlossaryEntry], list[GlossaryEntry]]:
-    """The entries whose name matches the text, the closest first, and then those that only mention it."""
-    key, words = _search_key(text), _normalised_words(text)
-
-    def matches_name(name: list[str]) -> bool:
-        return any("".join(name[i:]).startswith(key) for i in range(len(name)))
-
-    named = [entry for entry in entries() if any(matches_name(_normalised_words(name)) for name in entry.names)]
-    named.sort(key=lambda entry: key not in map(_search_key, entry.names))
-    rest = ((e, _normalised_words(f"{' '.join(e.names)} {e.meaning}")) for e in entries() if e not in named)
-    return named, [entry for entry, full in rest if all(any(each.startswith(word) for each in full) for word in words)]
-
-
 @cache
 def term_pattern() -> re.Pattern[str]:
     """A pattern that finds glossary terms in prose. One-word synonyms are left out, as some are everyday words."""
-    names = (name for entry in entries() for name in entry.names if name == entry.term or " " in name)
+    marked = (entry for entry in entries() if entry.topic != EVERYDAY_TOPIC)
+    names = (name for entry in marked for name in entry.names if name == entry.term or " " in name)
     terms = sorted(names, key=len, reverse=True)
     either_way = ("[-– ]".join(map(re.escape, re.split("[-– ]", term))) for term in terms)
     return re.compile(rf"(?<![\w-])((?:{'|'.join([*_FIGURES, *either_way])})s?)(?![\w-])", re.IGNORECASE)

@@ -21,6 +21,7 @@ PANELS = {
     "curves": "Curves",
     "panels": "Each group",
     "distribution": "Distribution",
+    "survival": "Survival",
     "matrix": "Every pair",
     "coefficients": "Coefficients",
     "words": "In words",
@@ -46,6 +47,7 @@ PANELS = {
     "validation": "Validation",
     "table": "Table",
 }
+PARTS = {"predict": "question", "answer": "answer", "try": "task"}  # a paragraph's label, and its field of a step
 GLIMPSE = "glimpse"  # a lab's first plot, without the figures that would answer the step's question
 ROW_FILTERS = ("without", "skip")  # the variables that leave out one row, or the first so many
 
@@ -53,6 +55,17 @@ ROW_FILTERS = ("without", "skip")  # the variables that leave out one row, or th
 class LineError(InputError):
     def __init__(self, line: int, message: object) -> None:
         super().__init__(f"Line {line}: {message}")
+
+
+@dataclass(frozen=True, order=True)
+class Slip:
+    """Something that the author probably did not mean, but that does not stop the lesson."""
+
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"Line {self.line}: {self.message}"
 
 
 @contextmanager
@@ -96,6 +109,7 @@ Text = list[Span]
 class LessonParagraph:
     text: Text
     is_item: bool = False  # of a list
+    number: int | None = None  # in a numbered list
 
 
 @dataclass(frozen=True)
@@ -146,6 +160,7 @@ class Step:
     answer: list[LessonParagraph] = field(default_factory=list)
     task: list[LessonParagraph] = field(default_factory=list)
     choices: list[tuple[bool, Text]] = field(default_factory=list)
+    right_place: int = 0  # where the right choice is offered
     expect: Placeholder | None = None
     setting_lines: dict[str, int] = field(default_factory=dict)  # the line of each setting
 
@@ -190,7 +205,12 @@ class Lesson:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: dict[str, DeclaredModel] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
-    studies: dict[str, tuple[int, Study]] = field(default_factory=dict)  # by table, each with its line
+    studies: dict[str, tuple[int, Study]] = field(default_factory=dict)  # by table or model, each with its line
+    slips: list[Slip] = field(default_factory=list)
+
+    def study_of(self, model: str) -> tuple[int, Study] | None:
+        """The study that holds for a model, with its line: its own, or else that of its table."""
+        return self.studies.get(f"model {model}") or self.studies.get(self.models[model].data)
 
     def featured_model(self, step: Step) -> str | None:
         """The model that a step is about: the one that its `teach:` names, or else the last that it introduces."""

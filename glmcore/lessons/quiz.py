@@ -1,7 +1,6 @@
 """Drawing a question's numbers, and marking an answer."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,13 +8,12 @@ import numpy as np
 
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
-from glmcore.lessons.lesson import Step, at_line
+from glmcore.lessons.lesson import Lesson, Step, at_line
+from glmcore.lessons.typed_answer import read_answer
 from glmcore.saving.tokens import parse_number
 
 DEFAULT_PERCENT = 0.5
 MOST_REDRAWS = 12
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
 def draw_numbers(step: Step, attempt: int) -> Scenario:
@@ -31,9 +29,22 @@ def draw_numbers(step: Step, attempt: int) -> Scenario:
     return dict(found)
 
 
+def deal_right_places(lesson: Lesson) -> None:
+    """Give each place its fair share of a lesson's right choices. Shuffling each question alone can favour one."""
+    rng = np.random.default_rng(list(lesson.title.encode()))
+    owed = np.zeros(max(len(step.choices) for step in lesson.steps))
+    for step in lesson.steps:
+        if count := len(step.choices):
+            owed[:count] += 1 / count
+            step.right_place = int(np.argmax(owed[:count] + rng.uniform(size=count)))  # the noise hides the turns
+            owed[step.right_place] -= 1
+
+
 def choice_order(step: Step) -> list[int]:
     """The order in which to offer the choices, so that an author may always write the right one first."""
-    return np.random.default_rng(list(step.title.encode())).permutation(len(step.choices)).tolist()
+    shuffled = np.random.default_rng(list(step.title.encode())).permutation(len(step.choices)).tolist()
+    right, wrong = ([i for i in shuffled if step.choices[i][0] is is_right] for is_right in (True, False))
+    return [*wrong[: step.right_place], *right, *wrong[step.right_place :]]
 
 
 def next_distinct_attempt(step: Step, attempt: int, answer_to: Callable[[Scenario], float] | None) -> int:
@@ -64,24 +75,15 @@ class ExpectedAnswer:
 
     def accepts(self, typed: str) -> bool:
         """Whether a typed answer is right. Raises InputError for one that cannot be marked."""
-        text = typed.strip().replace("−", "-")
-        if text.endswith("%") and self.percent is None:
+        readings, is_percentage = read_answer(typed)
+        if is_percentage and self.percent is None:
             raise InputError("The answer is not a percentage. Type it as a plain number.")
-        unit = self.percent if self.percent and text.endswith("%") else 1
-        readings = _possible_numbers("".join(text.removesuffix("%").split()))
+        unit = self.percent if self.percent and is_percentage else 1
         if any(abs(value * unit - self.value) <= _allowed_error(self.value, self.tolerance) for value in readings):
             return True
         if any(value == float(f"{self.value / unit:.2g}") for value in readings):
             raise InputError("That is too rough to mark. Give three figures.")
         return False
-
-
-def _possible_numbers(text: str) -> list[float]:
-    """The numbers that a text could mean: 1,366 is read in two ways in different parts of the world."""
-    written = [text.replace(",", "."), *[text.replace(",", "")] * bool(_THOUSANDS.fullmatch(text))]
-    if not (found := [float(each) for each in written if _NUMBER.fullmatch(each)]):
-        raise InputError("Type a number, such as 0.25.")
-    return found
 
 
 def _allowed_error(value: float, tolerance: float) -> float:

@@ -35,8 +35,13 @@ def parse_setting(line: str, starts_paragraph: bool) -> tuple[str, str] | None:
         return None
     word, text = found[1], found[2].strip()
     is_plain = word in _CORE_SETTINGS or (starts_paragraph and word.islower())
-    is_likely = text and tokens.closest_name(word, SETTINGS, 0.75) and not _SENTENCE.match(tokens.mask_quoted(text))
+    is_likely = text and tokens.closest_name(word, SETTINGS, 0.75) and not is_sentence(text)
     return (word.lower(), text) if is_plain or is_likely else None
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a text reads as prose, and not as a setting's value."""
+    return bool(_SENTENCE.match(tokens.mask_quoted(text)))
 
 
 def apply_setting(step: Step, line: int, key: str, text: str) -> None:

@@ -17,7 +17,7 @@ from glmcore.saving.tokens import closest_name, match_name
 MOST_NUMBERS = 100  # in one step
 CURVE_PICTURES = {"scatter", "curve", "link curve", "log curve", "group curves", "curves", "panels"}
 SCENARIO_PICTURES = CURVE_PICTURES | {"distribution"}  # those that change with the predictors' values
-BY_ANY_COLUMN = {"panels", "validation"}  # the pictures for which `by` need not be a predictor
+BY_ANY_COLUMN = {"panels", "validation", "survival"}  # the pictures for which `by` need not be a predictor
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from glmcore.errors import InputError, listing
-from glmcore.lessons.labs import by_hand, distributions, groups, irls, likelihood, plot_games, simulated_truth
+from glmcore.lessons.labs import by_hand, distributions, groups, irls, likelihood, missing, plot_games, simulated_truth
 from glmcore.lessons.labs.scene import Json
 from glmcore.saving.tokens import match_name
 
@@ -64,6 +64,11 @@ LABS = {
         "Rows in groups",
         "Set the groups' number, size and spread. See each group shrink, and which interval covers the truth.",
         {"groups": LabView("Shrinkage and coverage", groups.shrinkage_scene)},
+    ),
+    "missing": Lab(
+        "Who goes missing?",
+        "Set who withholds an answer, and why. See what the complete rows find, and what filling the gaps finds.",
+        {"missing": LabView("Complete rows and imputation", missing.missing_scene)},
     ),
     "eye": Lab(
         "Train your eye",

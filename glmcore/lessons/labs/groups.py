@@ -10,10 +10,11 @@ import numpy as np
 import scipy
 
 from glmcore.explain.numbers import fixed
+from glmcore.lessons.labs.coverage import Intervals, interval_plot
 from glmcore.lessons.labs.scene import Control, Json, mark, plot, scene, varying
 from glmcore.support.arrays import Floats
 
-SAMPLES, PLOTTED = 2_000, 20
+SAMPLES = 2_000
 CONTROLS = [
     Control("groups", "Groups", [4, 6, 10, 16, 24], 2),
     Control("size", "Rows in each", [2, 3, 5, 10, 20, 50], 2),
@@ -71,15 +72,10 @@ def _fixed_random_draws() -> tuple[Floats, Floats, Floats]:
 
 def _simulation_summary(groups: int, size: int, spread: float) -> Json:
     samples = Samples.drawn(groups, size, spread)
-    centre, places = samples.grand_mean, np.arange(1, PLOTTED + 1)
+    centre = samples.grand_mean
     found: Json = {"own": samples.means[0], "shrunken": samples.shrunken[0], "centre": [centre[0]]}
     found["pull"] = f"{samples.pull[0]:.0%}"
-    for name, half in samples.half_widths().items():
-        covers = np.abs(centre) <= half
-        found[name] = f"{covers.mean():.0%}"
-        for colour, shown in (("blue", covers[:PLOTTED]), ("red", ~covers[:PLOTTED])):
-            ends = {"x": (centre - half)[:PLOTTED][shown].round(2), "x2": (centre + half)[:PLOTTED][shown].round(2)}
-            found[f"{name} {colour}"] = ends | {"y": places[shown], "y2": places[shown]}
+    found |= {name: Intervals(centre, half, 0) for name, half in samples.half_widths().items()}
     own, shrunken = (fixed(np.sqrt(np.mean((m - samples.truths) ** 2)), 2) for m in (samples.means, samples.shrunken))
     found["note"] = f"A group's own mean misses its truth by about {own}, and the shrunken one by {shrunken}."
     return found
@@ -88,21 +84,14 @@ def _simulation_summary(groups: int, size: int, spread: float) -> Json:
 def shrinkage_scene() -> Json:
     summary, count = cache(_simulation_summary), CONTROLS[0]
 
-    def vary(name: str, part: str | None = None) -> Json:
-        return varying(lambda *at: summary(*at)[name] if part is None else summary(*at)[name][part], *CONTROLS)
+    def vary(name: str) -> Json:
+        return varying(lambda *at: summary(*at)[name], *CONTROLS)
 
-    def interval_plot(name: str) -> Json:
-        def ends(colour: str) -> Json:
-            return {part: vary(f"{name} {colour}", part) for part in ("x", "y", "x2", "y2")}
+    def intervals(name: str) -> Json:
+        return interval_plot(f"{name} intervals", ("Overall mean", -1.9, 1.9), lambda *at: summary(*at)[name], CONTROLS)
 
-        return plot(
-            f"{name} intervals",
-            ("Overall mean", -1.9, 1.9),
-            (None, 0, PLOTTED + 1),
-            mark("upright", "green", [0], label="Truth"),
-            mark("segments", "blue", **ends("blue")),
-            mark("segments", "red", **ends("red"), label="Miss"),
-        )
+    def coverage(name: str) -> Json:
+        return varying(lambda *at: f"{summary(*at)[name].coverage:.0%}", *CONTROLS)
 
     def y_limit(side: int) -> Json:
         return varying(lambda *at: side * max(1.5, 1.1 * np.abs(summary(*at)["own"]).max()), *CONTROLS)
@@ -119,9 +108,10 @@ def shrinkage_scene() -> Json:
     )
     figures = {
         "True ICC": varying(lambda spread: fixed(spread**2 / (1 + spread**2), 2), CONTROLS[2]),
-        "Shrunk by": vary("pull"),
-        "Naive covers": vary("Naive"),
-        "Mixed covers": vary("Mixed"),
+        "True pull": varying(lambda size, spread: f"{1 / (1 + size * spread**2):.0%}", *CONTROLS[1:]),
+        "Sample's pull": vary("pull"),
+        "Naive covers": coverage("Naive"),
+        "Mixed covers": coverage("Mixed"),
     }
     caption = f"The SD within groups is 1. Coverage is of 95% intervals in {SAMPLES:,} samples."
-    return scene([estimates, *map(interval_plot, ("Naive", "Mixed"))], CONTROLS, figures, vary("note"), caption=caption)
+    return scene([estimates, *map(intervals, ("Naive", "Mixed"))], CONTROLS, figures, vary("note"), caption=caption)

@@ -154,7 +154,8 @@ def truth_scene(*positions: int) -> Json:
     ]
     figures = {name: f"{fixed(100 * share)}%" for name, share in interval_coverage(truth).items()}
     first = findings(model, brief=True)[0]
-    note = "The checks find no fault in this sample." if first.status == "ok" else f"The checks say: {first.message}"
+    note = (
+        "The checks find no fault in this sample." if first.status == "ok" else f"In this one sample: {first.message}"
+    )
     caption = f"95% intervals that cover the true slope at x = 0, in {SAMPLES} samples (chance allows 93% to 97%)"
-    reset = {"Reset": {control.name: control.start for control in CONTROLS}}
-    return scene(plots, CONTROLS, figures, note, live=True, caption=caption, buttons=reset)
+    return scene(plots, CONTROLS, figures, note, live=True, caption=caption)

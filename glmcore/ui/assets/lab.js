@@ -77,10 +77,29 @@ function drawPlot(holder, plot) {
   canvas.setAttribute("aria-label", plot.x[0] ? `${plot.title}: ${plot.y[0]} against ${plot.x[0]}.` : `Scatterplot: ${plot.title}`)
 }
 
+// The tab remembers each lab's controls, so that they outlast a reload and cost the server nothing.
+function remembered({ name, controls }) {
+  try {
+    const stored = JSON.parse(sessionStorage.getItem(name)) ?? {}
+    return Object.fromEntries(controls.filter((c) => stored[c.name] in c.labels).map((c) => [c.name, stored[c.name]]))
+  } catch {
+    return {}
+  }
+}
+
+function remember({ name }, positions) {
+  try {
+    sessionStorage.setItem(name, JSON.stringify(positions))
+  } catch {
+    // With storage blocked, a lab starts afresh each time.
+  }
+}
+
 class Lab {
   constructor(parent, scene) {
     this.scene = scene
     this.positions = Object.fromEntries(scene.controls.map((control) => [control.name, scene.at?.[control.name] ?? control.start]))
+    Object.assign(this.positions, remembered(scene))
     this.shows = []
     this.plots = element("div.lab-plots")
     this.figures = element("dl.lab-figures")
@@ -116,6 +135,7 @@ class Lab {
       const count = this.scene.controls.find((control) => control.name === name).labels.length
       this.positions[name] = typeof to === "string" ? (this.positions[name] + Number(to)) % count : to
     }
+    remember(this.scene, this.positions)
     this.draw()
     this.ask()
   }

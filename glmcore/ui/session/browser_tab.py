@@ -35,7 +35,7 @@ def connect_to_tab() -> Workspace:
     tab = _tab_state()
     waits = tab.reported_token is None and st.context.cookies.get(COOKIE) == "1"
     data = {"token": tab.token, "heard": tab.reported_token, "waits": waits, "cookie": COOKIE, "parameter": BOOKMARK}
-    data_of_work = {"edited": workspace().has_edits, "watches": command_line.launch_request() is not None}
+    data_of_work = {"edited": workspace().has_work, "watches": command_line.launch_request() is not None}
     answer = component("tab")(key="tab-script", data=data | data_of_work, on_report_change=lambda: None)
     if isinstance(report := answer.get("report"), dict) and report != tab.report:
         tab.report, tab.bookmark = report, str(report.get("bookmark", ""))

@@ -16,7 +16,7 @@ from glmcore.ui.session.workspace import Workspace
 HOSTED_HOURS = 2  # after the tab was last connected
 MOST_IDLE = 500  # on a hosted server
 SWEEP_SECONDS = 60
-GRACE_SECONDS = 180  # in which a tab that reconnects finds even its open folds and its place in a quiz
+GRACE_SECONDS = 180  # in which a tab that reconnects finds even its open folds
 
 
 @dataclass
@@ -90,7 +90,7 @@ def sweep() -> None:
         elif now - kept.seen > GRACE_SECONDS:
             kept.work.drop_caches()
             internals.close_session(kept.session)
-            if not kept.work.has_edits:
+            if not kept.work.has_work:
                 _drop_workspace(token)
     internals.discard_downloads()
     if idle:  # a quiet server would never collect its garbage

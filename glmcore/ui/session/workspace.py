@@ -1,8 +1,8 @@
 """One visitor's work. Controls show it and change it; they hold nothing of their own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import streamlit as st
 
@@ -38,6 +38,17 @@ class Notice:
     button: tuple[str, Callable[["Workspace"], None]] | None = None
 
 
+class Learning(Protocol):
+    """What the Learn pages keep with a visitor's work."""
+
+    @property
+    def has_work(self) -> bool: ...
+
+    def copy(self) -> "Learning": ...
+
+    def drop_caches(self) -> None: ...
+
+
 @dataclass(eq=False)
 class Workspace:
     """One visitor's state: their analysis, which is in `history` and changes only by an edit, and their caches."""
@@ -59,6 +70,7 @@ class Workspace:
     previous_fit: Result | None = None
     fits: dict[str, Any] = field(default_factory=dict)  # whole models that a page keeps between its reruns
     drawn: dict[str, Any] = field(default_factory=dict)  # what the screen was drawn from
+    learning: Learning | None = None
     _prepared: list[Source] = field(default_factory=list)
 
     @property
@@ -134,12 +146,21 @@ class Workspace:
     @property
     def upload(self) -> Source | None:
         """The visitor's own table, which stays on offer while an example is open."""
+        return next(self.uploads(), None)
+
+    def uploads(self) -> Iterator[Source]:
+        """Every table that is no example, under its steps, and the latest first."""
         own = (each for each in (self.analysis, *reversed(self.open_analyses.values())) if each and each.is_own)
-        return next((self.table_after(each.base, each.steps) for each in own), None)
+        return (self.table_after(each.base, each.steps) for each in own)
 
     @property
     def has_edits(self) -> bool:
         return bool(self.open_analyses or self.history.done or self.history.undone)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is anything to come back to: an edit, an opened lesson or an answer."""
+        return self.has_edits or bool(self.learning and self.learning.has_work)
 
     def own_tables(self) -> set[Source]:
         return {each.base for each in (*self.open_analyses.values(), *self.history.analyses()) if each.is_own}
@@ -310,6 +331,8 @@ class Workspace:
         """Free the fits and tables that can be worked out again."""
         if self.shown is not None:
             self.shown.stop_checks()
+        if self.learning is not None:
+            self.learning.drop_caches()
         self.shown, self.previous_fit, self.fits, self._prepared = None, None, {}, []
 
     def forget_all_but_present(self) -> None:
@@ -323,7 +346,7 @@ class Workspace:
 
     def copy(self) -> "Workspace":
         held: dict[str, Any] = {name: each.copy() for name, each in vars(self).items() if isinstance(each, dict)}
-        return replace(self, history=self.history.copy(), **held)
+        return replace(self, history=self.history.copy(), learning=self.learning and self.learning.copy(), **held)
 
     def _undo_or_redo(self, move: Callable[[], None], action: str) -> None:
         """Undo or redo, by calling `move`."""

@@ -6,11 +6,12 @@ from functools import partial
 import streamlit as st
 
 from glmcore.lessons.labs import LABS, VIEWS, cached_scene
-from glmcore.lessons.labs.scene import Json, glimpse
+from glmcore.lessons.labs.scene import Json, glimpse, with_reset
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import component, control
 from glmcore.ui.teaching import page_frame
+from glmcore.ui.teaching.reader_state import reader_state
 
 
 def draw() -> None:
@@ -46,15 +47,18 @@ def draw() -> None:
 def draw_lab(name: str, place: str = "", start: Mapping[str, int] | None = None, is_glimpse: bool = False) -> None:
     """Draw a lab's view. Each `place` keeps its own control positions, so that no step inherits another's."""
     view, state, key = VIEWS[name], st.session_state, f"lab-{name}{place}"
-    seed = state.get(f"round-{name}", 0)
+    rounds = reader_state().rounds
+    seed = rounds.get(name, 0)
     scene = cached_scene(name, seed)
     sent = (state.get(key) or {}).get("at") if scene.get("live") else None
-    at = {c["name"]: c["start"] for c in scene["controls"]} | dict(start or {}) | _valid_positions(scene, sent)
+    first = {c["name"]: c["start"] for c in scene["controls"]} | dict(start or {})
+    at = first | _valid_positions(scene, sent)
     scene = (view.build(*at.values()) if scene.get("live") else scene) | {"at": at}
+    scene = scene if view.has_rounds else with_reset(scene, first)
     data = (glimpse(scene) if is_glimpse else scene) | {"name": f"{key}-{seed}-{is_glimpse}"}
     component("lab")(key=key, data=data, on_at_change=lambda: None)
     if view.has_rounds and not is_glimpse:
-        next_round = partial(state.__setitem__, f"round-{name}", seed + 1)
+        next_round = partial(rounds.__setitem__, name, seed + 1)
         st.button("Another round", icon=":material/refresh:", key="lab-round", on_click=next_round)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from uuid import uuid4
@@ -15,17 +16,21 @@ from glmcore.lessons.lesson import (
     Lesson,
     LessonParagraph,
     LineError,
+    Slip,
     Step,
+    StepVariable,
     Text,
     at_line,
 )
-from glmcore.lessons.parser import bundled_lessons
+from glmcore.lessons.meaningless_values import slips_in_value
+from glmcore.lessons.parser import bundled_lessons, read_lesson
 from glmcore.lessons.quiz import ExpectedAnswer, draw_numbers, next_distinct_attempt, relative_tolerance
 from glmcore.lessons.static_checks import ModelColumns, check_names
 from glmcore.lessons.values import PlaceholderValues
 from glmcore.models.spec import rows_with_labels
 from glmcore.saving.tokens import match_name
-from glmcore.study import Study
+from glmcore.study import NO_STUDY, Study
+from glmcore.support.lazy import cached_property
 from glmcore.ui.components.escaping import Html, tag
 from glmcore.ui.components.glossary_tips import with_meanings
 from glmcore.ui.session.table_cache import Result, Source, example_source
@@ -45,31 +50,70 @@ class OpenLesson:
 
     def __init__(self, lesson: Lesson, key: str | None = None) -> None:
         self.lesson, self.key = lesson, key or uuid4().hex
-        self.sources = {name: LessonTable(f"From a lesson: {name}", table) for name, table in lesson.tables.items()}
+        self._checked: dict[tuple[int, str], set[Slip]] = {}  # by the step's line and the own table's key
+        self._file: bytes | None = None
+
+    @classmethod
+    def of_file(cls, content: bytes) -> "OpenLesson":
+        opened = cls(read_lesson(content))
+        opened._file = content
+        return opened
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        tables = self.lesson.tables or (read_lesson(self._file).tables if self._file else {})
+        return {name: LessonTable(f"From a lesson: {name}", table) for name, table in tables.items()}
+
+    def drop_tables(self) -> None:
+        """Free the tables and fits of a visitor's file, which can be read again."""
+        if self._file:
+            self.lesson.tables = {}
+            vars(self).pop("sources", None)
+
+    def own_table(self, uploads: Iterable[Source]) -> Source | None:
+        """The table that `data = own` means: the visitor's latest of those that suit the most of its models."""
+        formulas = [model.spec.formula for model in self.lesson.models.values() if model.data == OWN_DATA]
+        if not formulas:
+            return None
+        best, most = None, -1
+        for table in (each for each in uploads if not isinstance(each, LessonTable)):
+            if (count := sum(table.read(formula) is not None for formula in formulas)) == len(formulas):
+                return table
+            best, most = (table, count) if count > most else (best, most)
+        return best
 
     def source(self, name: str, own: Source | None) -> Source:
         """The table of one of the lesson's models. It has no labels, as the prose names columns as the formula does."""
         if (data := self.lesson.models[name].data) != OWN_DATA:
             return self.sources.get(data) or example_source(data).without_labels()
-        if own is None or isinstance(own, LessonTable):
+        if own is None:
             raise InputError("This model uses your own data. Go back to the list, and open that file too.")
         return own.without_labels()
 
     def study(self, name: str) -> Study | None:
-        """The study that the lesson gives for the table of one of its models."""
-        return self.lesson.studies.get(self.lesson.models[name].data, (0, None))[1]
+        """The study that the lesson gives for one of its models."""
+        return found[1] if (found := self.lesson.study_of(name)) else None
+
+    def check(self, step: Step, own: Source | None) -> None:
+        """Raise any fault of a step, and note its slips. One reader's check serves a whole class."""
+        if (key := (step.line, own.key if own else "")) not in self._checked:
+            self._checked[key] = Slide(self, step, own).dry_run()
+
+    def slips(self, own: Source | None = None) -> list[Slip]:
+        """The slips in the file, and in the steps that have been checked with this table."""
+        checked = (self._checked.get((step.line, own.key if own else ""), ()) for step in self.lesson.steps)
+        return sorted({*self.lesson.slips}.union(*checked))
 
     def dry_run(self, own: Source | None) -> None:
         """Compute every step, so that a mistake shows now and not before a class. A missing own table is none."""
-        has_own = own is not None and not isinstance(own, LessonTable)
-        ready = [name for name, model in self.lesson.models.items() if has_own or model.data != OWN_DATA]
-        for name in filter(self.study, ready):
-            line, study = self.lesson.studies[self.lesson.models[name].data]
+        ready = [name for name, model in self.lesson.models.items() if own or model.data != OWN_DATA]
+        for name in ready:
+            line, study = self.lesson.study_of(name) or (0, NO_STUDY)
             if missing := study.missing_columns(self.source(name, own).columns.names):
                 raise LineError(line, f"The study names {listing(missing)}, which its table does not have.")
         for step in self.lesson.steps:
             if {*step.all_models} <= {*ready}:
-                Slide(self, step, own).dry_run()
+                self.check(step, own)
         for name in {*ready}.difference(*(step.all_models for step in self.lesson.steps)):
             Slide(self, Step(0, ""), own).fit(name)
 
@@ -96,7 +140,6 @@ class Slide:
     response: str | int | None = None  # the number checked, or the choice made
     mark: bool | None = None  # of the latest response, which stands while new numbers are tried
     complaint: str = ""  # why what was typed could not be marked
-    checked_with: str | None = None  # the key of the own table that the step has been checked with
 
     def __post_init__(self) -> None:
         self.model = self.model or (not self.is_answer_hidden and self.step.teach) or next(iter(self.step.models), "")
@@ -187,8 +230,8 @@ class Slide:
         self.settings |= draw_numbers(self.step, self.attempt)
         self.typed, self.response, self.revealed = "", None, False
 
-    def dry_run(self) -> None:
-        """Raises the first fault that the reader would meet in this step's settings and numbers."""
+    def dry_run(self) -> set[Slip]:
+        """Raise the first fault that the reader would meet in this step's settings and numbers, or return its slips."""
         step, fits = self.step, {name: self.fit(name) for name in self.step.all_models}
         check_names(step, {name: ModelColumns.of(each.model.design.formula) for name, each in fits.items()})
         if step.by is not None:
@@ -206,6 +249,19 @@ class Slide:
                 replace(self, settings=self.settings | {variable.name: variable.high or 0.0}).fit(name)
         if step.expect:
             _ = self.expected
+        slips = {slip for place in step.placeholders for slip in slips_in_value(self.values, place)}
+        return slips.union(*map(self._slips_at_ends, step.variables))
+
+    def _slips_at_ends(self, variable: StepVariable) -> Iterator[Slip]:
+        """What would go wrong only when a slider or a draw reaches one of its ends."""
+        for end in {variable.low, variable.high} - {self.settings.get(variable.name)}:
+            if end is not None:
+                values = replace(self, settings=self.settings | {variable.name: end}).values
+                try:
+                    for place in self.step.placeholders:
+                        values.value(place)
+                except InputError as error:
+                    yield Slip(variable.line, f"The step fails when {variable.name} reaches {end:g}. {error}")
 
     def fit(self, name: str) -> Result:
         declared = self.open_lesson.lesson.models[name]
@@ -243,7 +299,9 @@ class Slide:
 
     def paragraphs_html(self, paragraphs: list[LessonParagraph], explained: set[str], lead: str = "") -> list[Html]:
         """Each paragraph as HTML, with `lead` in bold at the start of the first."""
-        return [
-            tag("p.bullet" if each.is_item else "p", tag("b", "" if i else lead), self.html(each.text, explained))
-            for i, each in enumerate(paragraphs)
-        ]
+        found = []
+        for i, each in enumerate(paragraphs):
+            kind = "p" if not each.is_item else "p.bullet" if each.number is None else "p.bullet.numbered"
+            words = tag("b", "" if i else lead), self.html(each.text, explained)
+            found.append(tag(kind, *words, data_number=each.number is not None and f"{each.number}."))
+        return found

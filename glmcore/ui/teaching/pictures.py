@@ -20,6 +20,7 @@ from glmcore.charts.groups import GroupEffect, caterpillar_plot, shrinkage_plot,
 from glmcore.charts.lesson_curves import overlay_curves, trim_curves_to_data, with_fixed_x_range, with_log_y_axis
 from glmcore.charts.scatterplot_matrix import scatter_matrix
 from glmcore.charts.spread import variance_against_mean
+from glmcore.charts.survival import survival_plot
 from glmcore.diagnosis import rootogram
 from glmcore.errors import InputError
 from glmcore.explain.effects import ratio_name
@@ -124,6 +125,10 @@ def _distribution_chart(slide: Slide, result: Result) -> Chart | None:
     return chart and with_fixed_x_range(chart, result.model.fit.outcomes.min(), result.model.fit.outcomes.max())
 
 
+def _survival_chart(slide: Slide, result: Result) -> Chart | None:
+    return survival_plot(result.model, slide.step.by, slide.step.level) if result.model.is_time_to_event else None
+
+
 def _intervals_chart(slide: Slide, result: Result) -> Chart:
     """Plot the interval of the first model's last coefficient in each model that has it, as a ratio if all agree."""
     level, fits = slide.step.level, {slide.label(name): slide.fit(name) for name in slide.step.models}
@@ -178,6 +183,7 @@ CHARTS: dict[str, ChartMaker] = {
     "group curves": lambda slide, result: trim_curves_to_data(_curve_chart(slide, result)),
     "curves": _overlaid_curves_chart,
     "distribution": _distribution_chart,
+    "survival": _survival_chart,
     "residuals": _residual_chart_maker(plots.residuals_against_fitted),
     "response residuals": _residual_chart_maker(plots.residuals_against_fitted, "response_residual"),
     "pearson residuals": _residual_chart_maker(plots.residuals_against_fitted, "pearson_residual"),

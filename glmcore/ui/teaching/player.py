@@ -1,5 +1,6 @@
 """Draw one step of a walkthrough or a quiz: its text, its picture, its controls, and Back and Next."""
 
+import math
 from functools import partial
 
 import streamlit as st
@@ -7,7 +8,7 @@ import streamlit as st
 from glmcore.datasets import example_study
 from glmcore.errors import InputError
 from glmcore.lessons.labs import VIEWS
-from glmcore.lessons.lesson import PANELS, StepVariable, at_line
+from glmcore.lessons.lesson import OWN_DATA, PANELS, StepVariable, at_line
 from glmcore.saving.choices import PageModel
 from glmcore.saving.links import study_parameters, to_parameters
 from glmcore.ui.app.error_boundary import guarded
@@ -20,33 +21,46 @@ from glmcore.ui.session.workspace import NOTHING_TO_ASK, workspace
 from glmcore.ui.teaching import page_frame, pictures
 from glmcore.ui.teaching.open_lesson import LessonTable, OpenLesson, Slide
 from glmcore.ui.teaching.questions import draw_question
-from glmcore.ui.teaching.reader_progress import ReaderProgress, progress_in
+from glmcore.ui.teaching.reader_progress import ReaderProgress
+from glmcore.ui.teaching.reader_state import reader_state
 
 PICTURE_HEIGHT, SWITCH_HEIGHT, SLIDER_HEIGHT = 480, 48, 64
-MOST_STOPS = 400
+MOST_STOPS, MOST_SLIPS = 400, 8
 
 
 def draw_lesson(open_lesson: OpenLesson, home: str, shareable: bool) -> None:
-    progress = progress_in(open_lesson)
+    progress = reader_state().progress_in(open_lesson)
     progress.step_index = page_frame.index_from_url("step", len(open_lesson.lesson.steps))
     slide = progress.slide(progress.step_index)
-    slide.own = workspace().upload
+    slide.own = open_lesson.own_table(workspace().uploads())
     restart = partial(_restart, progress) if progress.has_answered else None
     with page_frame.page_container():
         page_frame.draw_top_bar(home, open_lesson.lesson.title, shareable, restart)
         page_frame.on_key_press(f"{slide.key}-{slide.attempt}", slide.revealed, partial(_change_step, progress))
+        above = st.container(key="slips")
         with st.container(key="step"):
             _draw_step(slide)
+        if not page_frame.is_presenting() and (slips := _slips_to_show(progress)):
+            above.warning(slips, icon=":material/edit_note:")
         _draw_navigation(progress)
+
+
+def _slips_to_show(progress: ReaderProgress) -> str:
+    """A list for the author, in Markdown: all the lesson's slips on its first step, and on another its own."""
+    index, steps = progress.step_index, progress.open_lesson.lesson.steps
+    slips = progress.open_lesson.slips(progress.slide(index).own)
+    if index:
+        end = steps[index + 1].line if index + 1 < len(steps) else math.inf
+        slips = [slip for slip in slips if steps[index].line <= slip.line < end]
+    lines = [*slips[:MOST_SLIPS], *[f"And {len(slips) - MOST_SLIPS} more."] * (len(slips) > MOST_SLIPS)]
+    return "\n".join(["**For the lesson's author**", *(f"- {escape_markdown(each)}" for each in lines)]) * bool(slips)
 
 
 @guarded
 def _draw_step(slide: Slide) -> None:
     with st.container(key="step-words"):
         st.html(tag("h1.step-title", slide.step.title))
-        if slide.checked_with != (table := slide.own.key if slide.own else ""):
-            slide.dry_run()
-            slide.checked_with = table
+        slide.open_lesson.check(slide.step, slide.own)
         _draw_text(slide)
     if slide.step.pictures:
         with st.container(key="step-picture"):
@@ -163,6 +177,8 @@ def _draw_workbench_link(slide: Slide, name: str) -> None:
     label, icon, study = "Open in the workbench", ":material/tune:", slide.open_lesson.study(name)
     with st.container(key="hall-open", width="content"):
         if source.example_name is None:
+            if slide.own and slide.open_lesson.lesson.models[name].data == OWN_DATA:
+                source = slide.own  # with its labels, and not as a second table beside it
             study = study or (NOTHING_TO_ASK if isinstance(source, LessonTable) else None)
             show = partial(open_model, workspace(), source, PageModel(page, result.spec), study)
             st.button(label, type="tertiary", icon=icon, on_click=show)

@@ -1,8 +1,6 @@
 """One reader's way through a lesson: how they left each step, and their score."""
 
-from dataclasses import dataclass, field
-
-import streamlit as st
+from dataclasses import dataclass, field, replace
 
 from glmcore.ui.teaching.open_lesson import OpenLesson, Slide
 
@@ -18,6 +16,9 @@ class ReaderProgress:
         if index not in self.slides:
             self.slides[index] = Slide(self.open_lesson, self.open_lesson.lesson.steps[index], restarts=self.restarts)
         return self.slides[index]
+
+    def copy(self) -> "ReaderProgress":
+        return replace(self, slides={index: replace(slide) for index, slide in self.slides.items()})
 
     def restart(self) -> None:
         self.restarts, self.slides, self.step_index = self.restarts + 1, {}, 0
@@ -40,11 +41,3 @@ class ReaderProgress:
             return ""
         skipped = f", {marks.count(None)} skipped" * (None in marks)
         return f"{marks.count(True)} of {len(marks)} right{skipped}"
-
-
-def progress_in(open_lesson: OpenLesson) -> ReaderProgress:
-    return st.session_state.setdefault(f"reader-progress-{open_lesson.key}", ReaderProgress(open_lesson))
-
-
-def forget_progress(open_lesson: OpenLesson) -> None:
-    st.session_state.pop(f"reader-progress-{open_lesson.key}", None)
