@@ -48,7 +48,7 @@ SPECS = {
     "curves": ModelSpec("log(cost) ~ poly(x, 3) * g + ns(z, 4) + bs(years, 5):x + ns(day, 2)"),
     "smooths": ModelSpec("count ~ s(x) + f + s(z, by = f, k = 5) + s(years, by = k) + offset(log(years))", "poisson"),
     "functions": ModelSpec(
-        "sqrt(cost - 1) ~ scale(x) + I((z - mean(z))^2) + log(z, 2) + I(-x^3) + I(z^0.5) + round(z)"
+        "sqrt(min(cost) + cost - 1) ~ scale(x) + I((z - mean(z))^2) + log(z, 2) + I(-x^3) + I(z^0.5) + round(z)"
         ' + pmin(x, 1, k) + I(day > "2021-01-01")'
         ' + I(x > 0 & g == "u" | k %in% c(1, 3)) + ifelse(is.na(gaps), 0, gaps) + I(!is.na(gaps) & gaps > 1) + I(b * z)'
     ),
@@ -160,9 +160,12 @@ def test_it_holds_no_row_or_group_and_spells_out_the_steps():
     breaks = re.search(r"Derive band as cut\(z, breaks = c\((.*?)\)", text)[1].split(", ")
     low, high = recipe.table.z.min(), recipe.table.z.max()
     np.testing.assert_allclose(np.array(breaks, float), low + (high - low) * np.array([-0.001, 0.5, 1.001]))
-    assert any(
-        "distinct values of x, z and years" in str(c.value) for c in cells(prediction_workbook(model_of("smooths"), 1))
-    )
+
+
+def test_it_says_what_knots_and_lone_rows_give_away():
+    model = glmcore.fit("y ~ s(x) + ns(z, 2) + f", DATA.assign(f=["lone", *DATA.f[1:]]))
+    about = " ".join(str(cell.value) for cell in cells(prediction_workbook(model, 1)))
+    assert re.search("quantiles of z.*distinct values of x.*In f a level has a single row", about)
 
 
 def test_it_needs_no_errors_and_asks_for_no_column_whose_coefficients_are_zero():
@@ -205,6 +208,15 @@ def test_a_rating_table_comes_to_the_prediction(formula, family, measure, result
         assert (values @ times if measure == "amount" else np.prod(values**times)) == pytest.approx(
             result(wanted, row), 1e-10
         )
+
+
+def test_a_number_is_rated_per_step_that_suits_its_range():
+    model = glmcore.fit("count ~ income", DATA.assign(income=DATA.z * 10_000), "poisson")
+    (_, base), (level, relativity) = rating_table(model)[["level", "value"]].to_numpy()
+    origin = float(re.fullmatch(r"per 10,000 units above (.*)", level)[1].replace(",", ""))
+    assert base * relativity ** ((12_345 - origin) / 10_000) == pytest.approx(
+        expected(model, pd.DataFrame({"income": [12_345]})).item()
+    )
 
 
 def test_an_ordinal_rating_has_a_base_for_each_threshold():

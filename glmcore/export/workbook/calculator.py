@@ -10,7 +10,7 @@ from glmcore.export.workbook.cells import HEADER_ROW, ROW, ConstantSheet, Formul
 from glmcore.export.workbook.curves import CurveAxis
 from glmcore.export.workbook.equation import FactorAxis, ModelEquation, PartEquation, TermAxis, TermTable
 from glmcore.export.workbook.expressions import CellTranslator, Computed, Enumerated, combined_place
-from glmcore.export.workbook.inputs import InputColumn, input_columns, row_names
+from glmcore.export.workbook.inputs import WorkbookInput, input_columns, row_names
 from glmcore.export.workbook.means import mean_formulas, output_titles
 from glmcore.formula.syntax import Name, plain_name, unparse
 from glmcore.formula.terms import term_label
@@ -69,7 +69,7 @@ class Calculator:
         cells = [self._read(each, column_letters(place)) for place, each in enumerate(self.inputs)]
         return self.work.add("1 if the inputs can be read", _first_text(cells, "1"))
 
-    def _read(self, column: InputColumn, letter: str) -> str:
+    def _read(self, column: WorkbookInput, letter: str) -> str:
         typed, days = letter + ROW, EPOCH * bool(column.calendar)
 
         def message(words: str) -> str:
@@ -103,7 +103,7 @@ class Calculator:
         self._translator.known[Name(column.name)] = self._as_variable(column, cell)
         return cell
 
-    def _as_variable(self, column: InputColumn, cell: str) -> Computed | Enumerated:
+    def _as_variable(self, column: WorkbookInput, cell: str) -> Computed | Enumerated:
         if not isinstance(factor := self.equation.fitted.column(column.name), Factor):
             return Computed(cell)
         listed = Factor(np.arange(len(column.levels)), column.levels).recoded(factor.levels)

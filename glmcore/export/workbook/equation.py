@@ -14,10 +14,12 @@ from glmcore.errors import InputError, listing
 from glmcore.export.workbook.curves import BASES, CurveAxis, basis_curve, smooth_curve
 from glmcore.families import Kind, Trait
 from glmcore.families.censored import Weibull
+from glmcore.formula.arguments import as_levels
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis, smooth_of
 from glmcore.formula.syntax import Call, Node, names_in, unparse
 from glmcore.formula.terms import DISPERSION, Term, term_label
+from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
@@ -93,9 +95,12 @@ class ModelEquation:
         return list(dict.fromkeys(node for part in self.parts for node in part.nodes))
 
     @property
-    def curves(self) -> list[CurveAxis]:
-        axes = (axis for part in self.parts for table in part.terms for axis in table.axes)
-        return list(dict.fromkeys(axis for axis in axes if isinstance(axis, CurveAxis)))
+    def axes(self) -> list[TermAxis]:
+        return list(dict.fromkeys(axis for part in self.parts for table in part.terms for axis in table.axes))
+
+    def fitted_factor(self, axis: FactorAxis) -> Factor:
+        """A factor at the rows that were fitted."""
+        return as_levels(self.model.frame.values[axis.node]).recoded(axis.levels)
 
     @cached_property
     def auxiliaries(self) -> dict[str, float]:
@@ -124,7 +129,7 @@ class ModelEquation:
     def _part_equation(self, part: Part) -> PartEquation:
         model, estimates = self.model, self._estimates(part)
         found = replace(self._sum_of_terms(part, estimates), offsets=part.design.formula.offsets)
-        if model.stratified:
+        if model.family.has_baselines:
             reference = model.stratified.reference_row @ estimates + model.stratified.reference_offset
             return replace(found, constants={"Less the reference row": -float(reference)})
         if isinstance(model.family, Weibull) and len(model.parts) == 1:

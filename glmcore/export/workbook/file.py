@@ -17,19 +17,21 @@ from glmcore.support.interruption import checkpoint
 from glmcore.support.memory import claim
 from glmcore.tables.predictions import predict
 
-USUAL_ROWS, MOST_FORMULAS = 100, 200_000
+USUAL_ROWS, MOST_FORMULAS = 100, 100_000
 BYTES_PER_FORMULA = 800  # of memory, while the file is made
+LINE_HEIGHT, PROSE_WIDTH = 15, 110  # in points, and in characters
 _NUMBER_FORMATS = {"plain": "General", "text": "@", "date": "yyyy-mm-dd", "time": "yyyy-mm-dd hh:mm:ss"}
 _HEADER = {"bold": True, "bottom": 1, "text_wrap": True, "valign": "bottom"}
+_INPUT = {"bg_color": "#FFF9E5", "border": 1, "border_color": "#E0DCCB"}
 _STYLES: dict[str, dict[str, Any]] = {
     **{name: {"num_format": pattern} for name, pattern in _NUMBER_FORMATS.items()},
-    **{
-        f"input {name}": {"num_format": pattern, "bg_color": "#FFF9E5", "border": 1, "border_color": "#E0DCCB"}
-        for name, pattern in _NUMBER_FORMATS.items()
-    },
+    **{f"input {name}": _INPUT | {"num_format": pattern} for name, pattern in _NUMBER_FORMATS.items()},
+    "input text": _INPUT | {"num_format": _NUMBER_FORMATS["text"], "indent": 1},
     "title": {"bold": True, "font_size": 13},
     "note": {"font_color": "#555555"},
     "header": _HEADER,
+    "number header": _HEADER | {"align": "right"},
+    "text header": _HEADER | {"indent": 1},
     "subheader": {"italic": True},
     "wrapped": {"text_wrap": True, "valign": "top"},
     "prediction": {"bold": True},
@@ -56,7 +58,7 @@ def prediction_workbook(model: Model, rows: int = USUAL_ROWS) -> bytes:
         styles = {name: book.add_format(style) for name, style in _STYLES.items()}
         _write_predictions(book.add_worksheet("Predict"), calculator, rows, styles)
         _write_constants(book, _rating_sheet(calculator), styles, (30, 26, 14))
-        _write_constants(book, about_sheet(calculator), styles | {"plain": styles["wrapped"]}, (24, 110))
+        _write_prose(book, about_sheet(calculator), styles)
         _write_constants(book, calculator.coefficients, styles, (36, 24, 22))
         if calculator.lookups.lines:
             _write_constants(book, calculator.lookups, styles, (24, 24))
@@ -84,14 +86,22 @@ def _rating_sheet(calculator: Calculator) -> ConstantSheet:
     return sheet
 
 
-def _write_constants(book: Any, constants: ConstantSheet, styles: dict[str, Any], widths: Sequence[int]) -> None:
+def _write_constants(book: Any, constants: ConstantSheet, styles: dict[str, Any], widths: Sequence[int]) -> Any:
+    """Add the sheet, and return it. The last of the `widths` serves any further columns."""
     sheet = book.add_worksheet(constants.name)
-    for place, width in enumerate(widths):
-        sheet.set_column(place, place + 30 * (place == len(widths) - 1 > 1), width)
+    for place in range(max(len(cells) for _, cells in constants.lines)):
+        sheet.set_column(place, place, widths[min(place, len(widths) - 1)])
     for row, (style, cells) in enumerate(constants.lines):
         for place, value in enumerate(cells):
             is_case_number = place == 0 and style in _NUMBER_FORMATS
             _write_value(sheet, row, place, value, styles["plain" if is_case_number else style])
+    return sheet
+
+
+def _write_prose(book: Any, prose: ConstantSheet, styles: dict[str, Any]) -> None:
+    sheet = _write_constants(book, prose, styles | {"plain": styles["wrapped"]}, (24, PROSE_WIDTH))
+    for row, (_, cells) in enumerate(prose.lines):  # not every spreadsheet fits a row to its text on opening
+        sheet.set_row(row, min(LINE_HEIGHT * (1 + len(str(cells[-1:])) // (PROSE_WIDTH - 10)), 400))
 
 
 def _write_value(sheet: Any, row: int, place: int, value: CellValue, style: Any) -> None:
@@ -112,45 +122,63 @@ def _write_text(sheet: Any, row: int, place: int, text: str, style: Any) -> None
         sheet.write_string(row, place, text, style)
 
 
+def _example(calculator: Calculator) -> list[float]:
+    """The predictions for the made-up row. There are none if it falls in a band or a cell that the fit never saw."""
+    row = base_row(calculator.columns)
+    try:
+        return predict(calculator.equation.model, row, groups="typical", back_transform=True)["estimate"].tolist()
+    except InputError:
+        return []
+
+
 def _write_predictions(sheet: Any, calculator: Calculator, rows: int, styles: dict[str, Any]) -> None:
-    model, inputs, work = calculator.equation.model, calculator.inputs, calculator.work
-    first, last, message_place = HEADER_ROW, HEADER_ROW + rows - 1, work.start - 2
-    _write_text(sheet, 0, 0, model.formula, styles["title"])
+    lines = range(HEADER_ROW, HEADER_ROW + rows)  # counted from 0, so they start under the header
     how = (
         "Type in the shaded cells, or paste values. The first row is made up. "
-        f"Formulas run to row {last + 1:,}: for more, copy that whole row down."
+        f"Formulas run to row {lines.stop:,}: for more, copy that whole row down."
     )
-    sheet.write_string(1, 0, how if inputs else "The model has no inputs.", styles["note"])
+    _write_text(sheet, 0, 0, calculator.equation.model.formula, styles["title"])
+    _write_text(sheet, 1, 0, how if calculator.inputs else "The model has no inputs.", styles["note"])
     _write_text(sheet, 2, 0, prediction_note(calculator.equation), styles["note"])
-    for place, title in enumerate([*(each.name for each in inputs), *calculator.titles, "Message"]):
-        _write_text(sheet, first - 1, place, title, styles["header"])
-        longest = max(map(len, [title, *(inputs[place].levels if place < len(inputs) else ())]))
-        is_time = place < len(inputs) and inputs[place].style == "time"
-        sheet.set_column(place, place, 60 if place == message_place else min(max(longest + 3, 12, 20 * is_time), 30))
+    _write_header(sheet, calculator, styles)
+    for place, column in enumerate(calculator.inputs):
+        style, base = styles[f"input {column.style}"], float(column.base) + EPOCH if column.calendar else column.base
+        for row in lines:
+            _write_value(sheet, row, place, base if row == lines.start else None, style)
+        if source := calculator.lists.get(column.name):
+            sheet.data_validation(lines.start, place, lines[-1], place, {"validate": "list", "source": f"={source}"})
+    _write_formulas(sheet, calculator, lines, styles)
+
+
+def _write_header(sheet: Any, calculator: Calculator, styles: dict[str, Any]) -> None:
+    """Head and size the columns, and fold the working away."""
+    row, work = HEADER_ROW - 1, calculator.work
+    shown = [
+        (each.name, bool(each.levels), max(map(len, each.levels), default=17 * (each.style == "time")))
+        for each in calculator.inputs
+    ]
+    shown += [(title, False, 0) for title in calculator.titles]
+    for place, (title, is_text, longest) in enumerate([*shown, ("Message", True, 57)]):
+        _write_text(sheet, row, place, title, styles["text header" if is_text else "number header"])
+        sheet.set_column(place, place, min(max(min(len(title), 25), longest, 9) + 4, 60))
     for place, (title, _) in enumerate(work.columns, work.start):
-        _write_text(sheet, first - 1, place, title, styles["working header"])
+        _write_text(sheet, row, place, title, styles["working header"])
     sheet.set_column(work.start, work.start + len(work.columns) - 1, 16, None, {"level": 1, "hidden": True})
     sheet.set_column(work.start - 1, work.start - 1, 3, None, {"collapsed": True})
     sheet.outline_settings(True, True, False)
-    sheet.set_row(first - 1, 32)
-    sheet.freeze_panes(first, 0)
+    sheet.set_row(row, 2 * LINE_HEIGHT)
+    sheet.freeze_panes(HEADER_ROW, 0)
 
-    for place, column in enumerate(inputs):
-        style = styles[f"input {column.style}"]
-        for row in range(first + 1, last + 1):
-            sheet.write_blank(row, place, None, style)
-        _write_value(sheet, first, place, float(column.base) + EPOCH if column.calendar else column.base, style)
-        if source := calculator.lists.get(column.name):
-            sheet.data_validation(first, place, last, place, {"validate": "list", "source": f"={source}"})
 
+def _write_formulas(sheet: Any, calculator: Calculator, lines: range, styles: dict[str, Any]) -> None:
+    start, work = len(calculator.inputs), calculator.work
     # A viewer that does not calculate shows the stored result, so the made-up row's is stored.
-    example = predict(model, base_row(calculator.columns), groups="typical", back_transform=True)["estimate"]
-    stored = {place: value for place, value in enumerate(example.tolist(), len(inputs)) if math.isfinite(value)}
-    formulas = [(place, each, "prediction") for place, each in enumerate(calculator.predictions, len(inputs))]
-    formulas.append((message_place, calculator.message, "message"))
+    stored = {place: value for place, value in enumerate(_example(calculator), start) if math.isfinite(value)}
+    formulas = [(place, each, "prediction") for place, each in enumerate(calculator.predictions, start)]
+    formulas.append((start + len(formulas), calculator.message, "message"))
     formulas += [(place, each, "working") for place, (_, each) in enumerate(work.columns, work.start)]
-    for row in range(first, last + 1):
+    for row in lines:
         checkpoint()
         for place, formula, style in formulas:
-            result = stored.get(place, "") if row == first else ""
+            result = stored.get(place, "") if row == lines.start else ""
             sheet.write_formula(row, place, formula.replace(ROW, str(row + 1)), styles[style], result)

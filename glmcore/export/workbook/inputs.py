@@ -17,7 +17,7 @@ from glmcore.support.arrays import Floats
 
 
 @dataclass(frozen=True)
-class InputColumn:
+class WorkbookInput:
     name: str
     base: str | float  # the first level, or a round number near the median
     levels: tuple[str, ...] = ()  # of text or of TRUE and FALSE
@@ -46,7 +46,7 @@ def row_names(*nodes: Node) -> list[str]:
     )
 
 
-def input_columns(equation: ModelEquation) -> dict[str, InputColumn]:
+def input_columns(equation: ModelEquation) -> dict[str, WorkbookInput]:
     """Every column that the formula predicts from, whether or not a term that is left needs it."""
     formula = equation.model.design.formula
     calls = [part for node in equation.nodes for part in walk(node) if isinstance(part, Call)]
@@ -60,19 +60,19 @@ def input_columns(equation: ModelEquation) -> dict[str, InputColumn]:
         if isinstance(values, Factor):
             seen = values.seen_levels()
             first = next((each[0] for each in _fitted_levels(equation, name) if each[0] in seen), seen[0])
-            found[name] = InputColumn(name, first, LOGICAL if values.is_logical else seen, may_be_blank=may_be_blank)
+            found[name] = WorkbookInput(name, first, LOGICAL if values.is_logical else seen, may_be_blank=may_be_blank)
             continue
         calendar, known = calendar_of(values), np.asarray(values)[np.isfinite(values)]
         if Name(name) in as_levels:
             choices = tuple(np.unique(known).tolist())
-            found[name] = InputColumn(name, choices[0], choices=choices, calendar=calendar, may_be_blank=may_be_blank)
+            found[name] = WorkbookInput(name, choices[0], choices=choices, calendar=calendar, may_be_blank=may_be_blank)
             continue
         is_whole = not (known % 1).any()
         base, span = round_figures(known, is_whole)
         if call("log", Name(name)) in exposures and name not in names_in(*formula.all_variables):
-            found[name] = InputColumn(name, 1.0)  # any exposure is as good as another
+            found[name] = WorkbookInput(name, 1.0)  # any exposure is as good as another
         else:
-            found[name] = InputColumn(name, base, (), (), span, calendar, is_whole, may_be_blank)
+            found[name] = WorkbookInput(name, base, (), (), span, calendar, is_whole, may_be_blank)
     return found
 
 
@@ -111,7 +111,7 @@ def round_stops(span: tuple[float, float], is_whole: bool) -> Floats:
     return np.array([_multiple(i, step) for i in range(math.ceil(low / step - 1e-9), int(high / step + 1e-9 + 1))])
 
 
-def base_row(columns: dict[str, InputColumn]) -> pd.DataFrame:
+def base_row(columns: dict[str, WorkbookInput]) -> pd.DataFrame:
     """The made-up row of every column's base value, as `predict` takes it."""
     row = {name: [each.base == LOGICAL[1] if each.levels == LOGICAL else each.base] for name, each in columns.items()}
     return pd.DataFrame(row, index=pd.RangeIndex(1))

@@ -13,7 +13,7 @@ from glmcore.families import Kind, Trait
 from glmcore.families.censored import Weibull
 from glmcore.families.ordered_beta import OrderedBeta
 from glmcore.formula.survival import measured_part
-from glmcore.formula.syntax import Call, walk
+from glmcore.formula.syntax import Call
 from glmcore.models.model import Model
 
 POISSON_THETA = 1e8  # beyond it the negative binomial's formula loses more digits than the Poisson's does
@@ -127,7 +127,7 @@ def _undone(equation: ModelEquation, mean: str) -> str:
     while node != back.original:
         assert isinstance(node, Call)
         arguments = [*node.arguments, *(value for _, value in node.keywords)]
-        place = next(i for i, each in enumerate(arguments) if back.original in walk(each))
+        place = next(i for i, each in enumerate(arguments) if not isinstance(equation.observed.value(each), float))
         function, node = node.function, arguments.pop(place)
         if arguments:
             other = literal(sum(map(equation.observed.value, arguments)))

@@ -9,9 +9,10 @@ from glmcore.errors import counted, listing
 from glmcore.explain.labels import describe_fit_options, reference_note, transformation_note
 from glmcore.export.workbook.calculator import Calculator
 from glmcore.export.workbook.cells import ConstantSheet
-from glmcore.export.workbook.equation import ModelEquation
+from glmcore.export.workbook.curves import CurveAxis
+from glmcore.export.workbook.equation import FactorAxis, ModelEquation
 from glmcore.export.workbook.expressions import cut_breaks, scale_constants
-from glmcore.export.workbook.inputs import InputColumn
+from glmcore.export.workbook.inputs import WorkbookInput
 from glmcore.formula.arguments import as_numbers, as_tuple
 from glmcore.formula.evaluation import Evaluator, bind_arguments, r_name
 from glmcore.formula.functions import SUMMARIES
@@ -30,7 +31,7 @@ def prediction_note(equation: ModelEquation) -> str:
 
 def disclosure(equation: ModelEquation) -> str:
     """Sentences on what the workbook tells of the data."""
-    splines = [curve for curve in equation.curves if len(curve.knots)]
+    splines = [axis for axis in equation.axes if isinstance(axis, CurveAxis) and len(axis.knots)]
     words = ["It holds no row of the data, only estimates, levels' names, rounded ranges, and any centres or breaks."]
     if names := {plain_name(curve.node): 0 for curve in splines if not smooth_of(curve.call)}:
         words.append(f"Knots may give the extremes and some quantiles of {listing(names)}.")
@@ -39,6 +40,9 @@ def disclosure(equation: ModelEquation) -> str:
             f"A smooth's knots list the distinct values of {listing(names)}, in order and tied to no row. "
             "To withhold them, use ns() in place of s()."
         )
+    factors = (axis for axis in equation.axes if isinstance(axis, FactorAxis))
+    if rare := [plain_name(axis.node) for axis in factors if (equation.fitted_factor(axis).counts() == 1).any()]:
+        words.append(f"In {listing(rare)} a level has a single row, whose response its estimate may give away.")
     return " ".join(words)
 
 
@@ -68,7 +72,7 @@ def about_sheet(calculator: Calculator) -> ConstantSheet:
     return sheet
 
 
-def _kind_sentence(column: InputColumn) -> str:
+def _kind_sentence(column: WorkbookInput) -> str:
     if column.levels:
         words = f"One of {listing((f'“{level}”' for level in column.levels), 12, 'or')}, exactly as written."
     elif column.choices:

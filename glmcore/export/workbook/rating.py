@@ -1,6 +1,7 @@
 """The rating table: a base value, and for each level, unit or value the factor that multiplies it, or what is added."""
 
 import itertools
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,14 +12,13 @@ from glmcore.explain.labels import reference_note
 from glmcore.explain.numbers import cell_value
 from glmcore.export.workbook.curves import CurveAxis
 from glmcore.export.workbook.equation import FactorAxis, ModelEquation, PartEquation, TermAxis, TermTable
-from glmcore.export.workbook.inputs import InputColumn, input_columns, round_figures, round_stops, row_names
+from glmcore.export.workbook.inputs import WorkbookInput, input_columns, round_figures, round_stops, row_names
 from glmcore.export.workbook.means import output_titles
 from glmcore.families import Kind, Trait
 from glmcore.families.links import link_title
 from glmcore.formula.arguments import as_numbers
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Call, Name, Node, names_in
-from glmcore.formula.values import as_factor
 from glmcore.labels import NO_LABELS, Labels
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
@@ -87,7 +87,7 @@ def rating_figures(tables: list[Rating]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=pd.Index(["part", "term", "level", "by", "measure", "value"]))
 
 
-def ratings(equation: ModelEquation, columns: dict[str, InputColumn], labels: Labels) -> list[Rating]:
+def ratings(equation: ModelEquation, columns: dict[str, WorkbookInput], labels: Labels) -> list[Rating]:
     return [_Rater(equation, part, columns, labels).rating() for part in equation.parts]
 
 
@@ -111,8 +111,14 @@ def combining_note(model: Model) -> str:
     return reference_note(model)
 
 
+def _unit_step(values: Floats) -> float:
+    """One unit, unless that is so long or so short beside the values' range that its figure would say nothing."""
+    length = float(np.ptp(values)) or 1.0
+    return 1.0 if 1 <= length < 500 else 10.0 ** math.floor(math.log10(length / 5))
+
+
 class _Rater:
-    def __init__(self, equation: ModelEquation, part: PartEquation, columns: dict[str, InputColumn], labels: Labels):
+    def __init__(self, equation: ModelEquation, part: PartEquation, columns: dict[str, WorkbookInput], labels: Labels):
         self.equation, self.model, self.part, self.columns, self.labels = (
             equation,
             equation.model,
@@ -160,7 +166,7 @@ class _Rater:
         axes = [axis for table in self.part.terms for axis in table.axes]
         if any(not isinstance(axis, FactorAxis | CurveAxis) for axis in axes):
             way = "raised to the power of" if self.multiplies else "multiplied by"
-            words.append(f"A figure per unit is {way} the number of units.")
+            words.append(f"A figure per unit, or per several, is {way} the number of such steps.")
         if any(isinstance(axis, CurveAxis) for axis in axes):
             words.append("A curve is exact at the values listed, and the Predict sheet has it at any other.")
         if self.part.undetermined:
@@ -219,8 +225,8 @@ class _Rater:
         open_terms = [each.term for each in self.part.undetermined.terms] if self.part.undetermined else []
         if len(factors) < 2 or table.term not in open_terms:
             return np.array(False)
-        unseen, fitted = np.ones([len(axis.levels) for axis in factors], dtype=bool), self.model.frame.values
-        unseen[tuple(as_factor(fitted[axis.node]).recoded(axis.levels).codes for axis in factors)] = False  # type: ignore[arg-type]
+        unseen = np.ones([len(axis.levels) for axis in factors], dtype=bool)
+        unseen[tuple(self.equation.fitted_factor(axis).codes for axis in factors)] = False
         return unseen.reshape([len(axis.levels) if isinstance(axis, FactorAxis) else 1 for axis in table.axes])
 
     def _axis(self, axis: TermAxis, is_alone: bool, is_crossed: bool) -> _RatedAxis:
@@ -233,13 +239,17 @@ class _Rater:
             labels = [level if label == level else f"{level}: {label}" for level, label in named]
             return _RatedAxis(title, labels, np.eye(len(labels)), np.zeros(len(labels)))
         column = self.columns[axis.node.name] if isinstance(axis.node, Name) else None
-        label, origin = "per day" if column and column.calendar else "per unit", 0.0
+        step, origin = _unit_step(as_numbers(self.equation.fitted.variable(axis.node))), 0.0
+        if column and column.calendar:
+            label = "per day" if step == 1 else f"per {cell_value(step)} days"
+        else:
+            label = "per unit" if step == 1 else f"per {cell_value(step)} units"
         label += f" of {title}" * is_crossed
         if column and is_alone and (origin := float(column.base)):
             label += f" {'after' if column.calendar else 'above'} {column.text(origin)}"
         elif column and column.calendar:
             label += f" after {column.text(0)}"
-        return _RatedAxis(title, [label], np.ones((1, 1)), np.array([origin]), is_unit=True)
+        return _RatedAxis(title, [label], np.array([[step]]), np.array([origin]), is_unit=True)
 
     def _curve(self, axis: CurveAxis, is_alone: bool) -> _RatedAxis:
         """A curve at round values of its column, or of its expression if that has several."""

@@ -36,7 +36,7 @@ class _Offer:
     def of(cls, model: Model) -> "_Offer":
         calculator = Calculator(equation := ModelEquation(model))
         rows = counted(row_count(calculator, ROWS), "row")
-        about = f"Type or paste up to {rows} of inputs, and live formulas predict each. It has the rating table too."
+        about = f"It predicts by live formulas, for up to {rows} that you type or paste, and has the rating table."
         tables = ratings(equation, calculator.columns, model.labels)
         return cls([f"{about} {prediction_note(equation)}", disclosure(equation)], tables, combining_note(model))
 
@@ -56,7 +56,8 @@ def hand_over_panel(work: Workspace, result: Result) -> None:
 
 def _show_rating(table: Rating, note: str) -> None:
     def written(value: float, is_base: bool = False) -> str:
-        return number(value, 4) if is_base or table.measure == AMOUNT else ratio(value)
+        is_near_one = not is_base and table.measure != AMOUNT and 0 < abs(value - 1) < 0.01
+        return ratio(value) if is_near_one else number(value, 4)
 
     lines, bases = table.one_way, len(table.blocks[0].rows)
     rows = [
@@ -70,7 +71,7 @@ def _show_rating(table: Rating, note: str) -> None:
     show_table(title, ["Term", "Level", table.measure], rows, rating_figures([table]), [1], notes, headed=True)
     for block in table.two_way[:MOST_TWO_WAY_TABLES]:
         pairs = list(zip(block.rows, block.values.tolist(), strict=True))
-        header = [block.down, *(f"{block.across} = {level}" for level in block.columns)]
+        header = [block.down, *(f"{block.across}: {level}" for level in block.columns)]
         figures = pd.DataFrame([[label, *values] for label, values in pairs], columns=pd.Index(header))
         show_table(
             block.title, header, [[label, *map(written, values)] for label, values in pairs], figures, headed=True
