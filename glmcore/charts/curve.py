@@ -133,6 +133,8 @@ def fitted_curve_plot(
         lines = GroupLines(model, inputs, scenario, view.scale, view.column, grid, places, view.group, values, groups)
         group_tables, note = lines.tables(), lines.legend_note
     anchors = np.concatenate([each["y"] for each in (data, fit, *group_tables.values())])
+    if not len(data["y"]):  # the curve alone may be far flatter than its band is wide
+        anchors = np.concatenate([anchors, [np.median(fit["low"]), np.median(fit["high"])]])
     clip_to_view([fit, previous, what_if, *group_tables.values()], anchors)
     if levels and view.group and scenario[view.group] in values:
         what_if["x"] += dodge_offset(np.array(values.index(scenario[view.group])), len(groups))

@@ -104,7 +104,7 @@ class TableOne:
         first = figures.iloc[:count]
         groups = ["All", *(model.labels.setting(by, each) for each in first["group"][1:] if by)]
         sizes = (first["n"] + first["missing"]).tolist()
-        header = [f"{g} (n = {short(n, 12)})" for g, n in zip(groups, sizes, strict=False)]
+        header = [f"{g} (n\u00a0=\u00a0{short(n, 12)})" for g, n in zip(groups, sizes, strict=False)]
         body = [row for _, own in figures.groupby("column", sort=False) for row in self._rows_of(own, count, style)]
         notes = ["Percentages are of those with a value."] * bool(figures["count"].notna().any())
         notes += self._notes(count - 1, sizes)

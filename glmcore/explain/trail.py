@@ -103,7 +103,8 @@ class Trail:
 
     def notes(self) -> list[str]:
         """Footnotes for the table of effects, on its quartiles and on the predictors that it omits."""
-        notes = []
+        units = set(self.responses.values())
+        notes = [f"Effects are changes in {self.labels.of_term(unit)}." for unit in units if len(units) == 1 and unit]
         if self.table["from"].notna().any():
             notes.append("A number's effect is for the rise beside it, which is from its lower quartile to its upper.")
         if (self.table.dropna(subset="from").groupby("column")[["from", "to"]].nunique() > 1).any(axis=None):

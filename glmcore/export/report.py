@@ -10,9 +10,11 @@ from glmcore.charts.mosaic import mosaic_plot
 from glmcore.diagnosis import clean_verdict, not_checked
 from glmcore.diagnosis.model_layout import study_of
 from glmcore.diagnosis.questions import questions
+from glmcore.effects.moderation import interacting_pairs
 from glmcore.effects.scenario import ModelInputs
 from glmcore.errors import InputError, counted, listing, upper_first
 from glmcore.explain.answer import answers_if_true, effect_answers
+from glmcore.explain.effect_table import IN_INTERACTION
 from glmcore.explain.effects import Effect, in_question_first, measure_name, measure_note, ratio_name
 from glmcore.explain.groups import how_groups_differ, sentences_on_groups, variance_rows
 from glmcore.explain.headline import headline_figures
@@ -216,7 +218,7 @@ def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
             continue
         is_ratio = ratio_name(model, part) is not None
         interval_title = style.limits_title(analysis.level)
-        header = ["Term", "Estimate per 1", "Std. error", measure_name(model, part), interval_title, "p"]
+        header = ["Term", "Estimate per\u00a01", "Std. error", measure_name(model, part), interval_title, "p"]
         rows = [
             _coefficient_row(effect, errors[id(effect.coefficient)], is_ratio, style)
             for effect in shown[:MOST_COEFFICIENTS]
@@ -230,7 +232,8 @@ def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
     scale = "Estimates and their errors are for one unit, on the scale of the link."
     steps = "Ratios, differences and their intervals are for the step beside each term."
-    yield Paragraph(" ".join(filter(None, [scale, steps, measure_note(model), spread_note(model)])), style="note")
+    notes = [scale, steps, IN_INTERACTION * bool(interacting_pairs(model)), measure_note(model), spread_note(model)]
+    yield Paragraph(" ".join(filter(None, notes)), style="note")
 
 
 def _coefficient_row(effect: Effect, error: float, is_ratio: bool, style: TableStyle) -> list[str]:

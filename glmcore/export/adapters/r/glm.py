@@ -52,7 +52,8 @@ class RGlmAdapter(RAdapter):
 
     def start_argument(self) -> list[str]:
         model = self.model
-        if not needs_starting_values(model) or model.fit.infinite.any() or model.smooths:
+        may_overshoot = model.family.name == "inverse_gaussian"  # `glm` never shortens a step that raises the deviance
+        if not (needs_starting_values(model) or may_overshoot) or model.fit.infinite.any() or model.smooths:
             return []
         return [f"start = {r_vector(f'{value:.10g}' for value in np.nan_to_num(model.fit.estimates))}"]
 
