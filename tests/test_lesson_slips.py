@@ -50,6 +50,8 @@ def slips(text):
         *[(f"{HEAD}{{{name} Girth}}", 5, "not logs of ratios") for name in ("ratio", "ratio_low", "doubling")],
         (HEAD + "model n: log10(Volume) ~ Girth\n{n.ratio Girth}", 6, "not logs of ratios"),
         (HEAD + "model n: I(Volume > 30) ~ Height; family = binomial; link = probit\n{n.ratio Height}", 6, "not logs"),
+        (HEAD + "## R\nmodel n: Volume ~ Girth; link = log\nuse: n, m\nshow: curve\n{ratio Girth}", 9, "of model m"),
+        (HEAD + "## R\nmodel n: Volume ~ Height\nuse: m, n\nshow: curve\n{coef Girth}", 7, "under the button of n"),
         (HEAD + "{odds}", 5, "a probability"),
         (HEAD + "{theta}", 5, "a dash"),
         (HEAD + "draw: skip from 0 to 40 at 0\n{n}", 5, "when skip reaches 40"),
@@ -99,7 +101,7 @@ def test_an_error_names_the_slip_that_caused_it():
         ("3. one\n\n3. two", [(3, "one"), (4, "two")]),
         ("* one\n* two", [(None, "one"), (None, "two")]),
         ("It runs from 0 to\n1. Then it stops.", [(None, "It runs from 0 to 1. Then it stops.")]),
-        ("It is a\n+ b", [(None, "It is a + b")]),
+        ("It is a\n+ b\n+ c\n* d", [(None, "It is a + b + c * d")]),
     ],
 )
 def test_a_list_is_told_from_a_wrapped_sentence(text, expected):

@@ -16,12 +16,13 @@ EXPONENTIATED = ("ratio", "ratio_low", "ratio_high", "doubling")
 def slips_in_value(values: PlaceholderValues, place: Placeholder) -> Iterator[Slip]:
     if place.name == "value":
         return
-    model, name = PlaceholderQuery(values, place).model, place.model or values.current
+    model, name = PlaceholderQuery(values, place).model, f"model {place.model or values.current}"
+    value = values.value(place)
     if place.name in EXPONENTIATED and not _is_log_of_ratio(model, place.subject):
         reason = f"the coefficients of {name} are not logs of ratios. Use {{coef}}, or a log or logit link"
     elif place.name == "odds" and not (model.is_share or model.categories):
         reason = f"{name} does not predict a probability. Use {{predict}}"
-    elif isinstance(value := values.value(place), float) and math.isnan(value):
+    elif isinstance(value, float) and math.isnan(value):
         reason = f"{name} has none, so a dash is shown"
     else:
         return

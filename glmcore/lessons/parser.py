@@ -46,7 +46,7 @@ _STUDY = re.compile(r"study (\w+) ?:(.*)")
 _NEARLY_A_MODEL = re.compile(r"model:|model\b[^:]*:.*~|(?i:model)[^:]{0,40}:.*~.*;\s*\w+\s*=")
 _PART = re.compile(r"(\*\*)?(predict|answer|try)(?(1)(?:\*\*:|:\*\*)|:)\s*(.*)", re.IGNORECASE)
 _CHOICE = re.compile(r"- \[([ xX])\] (.+)")
-_ITEM = re.compile(r"(?:[-*+•]|(?P<number>\d{1,3})[.)])\s+(?P<text>.+)")
+_ITEM = re.compile(r"(?:[-*•]|(?P<number>\d{1,3})[.)])\s+(?P<text>.+)")
 _FENCE = re.compile(r"```(?:table (\w+)|simulate (\w+) rows=(\d{1,9}) seed=(\d{1,9}))")
 
 
@@ -202,7 +202,7 @@ class _LessonParser:
         return last.is_item and (last.number is not None or not item["number"])
 
     def _starts_list(self, number: int, item: re.Match[str]) -> bool:
-        """Whether a line starts a list. A wrapped sentence may also start a line with '1.' or '+', but only one."""
+        """Whether a line starts a list. A wrapped sentence may also start a line with '1.' or '*', but only one."""
         following = filter(None, map(_ITEM.fullmatch, takewhile(bool, self.all_lines[number : number + 10])))
         has_more = any(bool(each["number"]) == bool(item["number"]) for each in following)
         return item[0].startswith("- ") or has_more or self.all_lines[number - 2].endswith(":")

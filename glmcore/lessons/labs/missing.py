@@ -155,12 +155,12 @@ def _scene() -> Json:
     ends = np.array([20.0, 80.0])
     found, (income, spending) = _simulate(ends), (each[0].round(1) for each in _people()[:2])
 
-    def dots(kind: str, colour: str, is_kept: bool, label: str) -> Json:
+    def dots(kind: str, colour: str, is_kept: bool) -> Json:
         sizes = varying(lambda *at: [0.6 if each == is_kept else 0 for each in found[at]["is_kept"]], *CONTROLS)
-        return mark(kind, colour, income, spending, size=sizes, label=label)
+        return mark(kind, colour, income, spending, size=sizes)
 
     def intervals(name: str) -> Json:
-        return interval_plot(name, ("Slope", 0.05, 0.85), lambda *at: found[at][name], CONTROLS)
+        return interval_plot(name, ("Slope", 0.05, 0.95), lambda *at: found[at][name], CONTROLS)
 
     def figures(name: str, short_name: str) -> Json:
         return {
@@ -169,11 +169,11 @@ def _scene() -> Json:
         }
 
     sample = plot(
-        "One sample",
+        "One sample (○ lost)",
         ("Income", *ends),
         ("Spending", 12, 58),
-        dots("rings", "grey", False, "Lost"),
-        dots("dots", "blue", True, ""),
+        dots("rings", "grey", False),
+        dots("dots", "blue", True),
         mark("dashes", "green", ends, INTERCEPT + SLOPE * ends),
         mark("line", "blue", ends, varying(lambda *at: found[at]["lines"][0], *CONTROLS), label="Complete"),
         mark("line", "orange", ends, varying(lambda *at: found[at]["lines"][1], *CONTROLS), label="Filled"),

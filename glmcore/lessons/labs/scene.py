@@ -73,11 +73,6 @@ def scene(plots: Any, controls: Sequence[Control], figures: Json, note: Any, **m
     return _to_json({"plots": plots, "controls": described, "figures": list(figures.items()), "note": note} | more)
 
 
-def with_reset(whole: Json, start: dict[str, int]) -> Json:
-    """A scene with a button that puts its controls back where they started, which in a lesson is the step's choice."""
-    return whole | {"buttons": whole.get("buttons", {}) | {"Reset": start}}
-
-
 def glimpse(whole: Json) -> Json:
     """A scene cut down to its first plot: what the lab is about, without what it would give away."""
     plots = whole["plots"][:1] if isinstance(whole["plots"], list) else whole["plots"]

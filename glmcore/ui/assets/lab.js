@@ -108,7 +108,9 @@ class Lab {
     const controls = element("div.lab-controls", {}, ...scene.controls.flatMap((control) => this.control(control)), ...buttons)
     const caption = scene.caption ? [element("p.lab-caption", {}, scene.caption)] : []
     const legend = scene.legend ? [element("div.lab-legend", {}, ...keys(scene.legend))] : []
-    this.root = element(scene.live ? "div.lab.live" : "div.lab", {}, ...legend, this.plots, controls, ...caption, this.figures, this.note)
+    const reset = scene.reset ? [element("button", { onclick: () => this.move(scene.reset) }, "Reset")] : []
+    const foot = element("div.lab-foot", {}, this.note, ...reset)
+    this.root = element(scene.live ? "div.lab.live" : "div.lab", {}, ...legend, this.plots, controls, ...caption, this.figures, foot)
     parent.append(this.root)
     this.observer = new ResizeObserver(() => this.draw())
     this.observer.observe(this.plots)

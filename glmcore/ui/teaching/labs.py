@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from glmcore.lessons.labs import LABS, VIEWS, cached_scene
-from glmcore.lessons.labs.scene import Json, glimpse, with_reset
+from glmcore.lessons.labs.scene import Json, glimpse
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import component, control
@@ -54,7 +54,8 @@ def draw_lab(name: str, place: str = "", start: Mapping[str, int] | None = None,
     first = {c["name"]: c["start"] for c in scene["controls"]} | dict(start or {})
     at = first | _valid_positions(scene, sent)
     scene = (view.build(*at.values()) if scene.get("live") else scene) | {"at": at}
-    scene = scene if view.has_rounds else with_reset(scene, first)
+    if not (view.has_rounds or is_glimpse):
+        scene["reset"] = first  # in a lesson, that is where the step starts it
     data = (glimpse(scene) if is_glimpse else scene) | {"name": f"{key}-{seed}-{is_glimpse}"}
     component("lab")(key=key, data=data, on_at_change=lambda: None)
     if view.has_rounds and not is_glimpse:

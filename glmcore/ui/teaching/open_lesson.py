@@ -18,7 +18,6 @@ from glmcore.lessons.lesson import (
     LineError,
     Slip,
     Step,
-    StepVariable,
     Text,
     at_line,
 )
@@ -249,19 +248,26 @@ class Slide:
                 replace(self, settings=self.settings | {variable.name: variable.high or 0.0}).fit(name)
         if step.expect:
             _ = self.expected
-        slips = {slip for place in step.placeholders for slip in slips_in_value(self.values, place)}
-        return slips.union(*map(self._slips_at_ends, step.variables))
+        slips = self._slips_in_values()
+        for line, when, variant in self._variants():
+            try:
+                slips |= variant._slips_in_values()
+            except InputError as error:
+                slips.add(Slip(line, f"The step fails {when}. {error}"))
+        return slips
 
-    def _slips_at_ends(self, variable: StepVariable) -> Iterator[Slip]:
-        """What would go wrong only when a slider or a draw reaches one of its ends."""
-        for end in {variable.low, variable.high} - {self.settings.get(variable.name)}:
-            if end is not None:
-                values = replace(self, settings=self.settings | {variable.name: end}).values
-                try:
-                    for place in self.step.placeholders:
-                        values.value(place)
-                except InputError as error:
-                    yield Slip(variable.line, f"The step fails when {variable.name} reaches {end:g}. {error}")
+    def _slips_in_values(self) -> set[Slip]:
+        return {slip for place in self.step.placeholders for slip in slips_in_value(self.values, place)}
+
+    def _variants(self) -> Iterator[tuple[int, str, "Slide"]]:
+        """The step under each other model's button and at each end of a range, with the line and words for that."""
+        if any(replace(self, picture=name, revealed=True).offers_models for name in self.step.show):
+            for name in (name for name in self.step.models if name != self.model):
+                yield self.step.line_of("use"), f"under the button of {name}", replace(self, model=name)
+        for variable in self.step.variables:
+            for end in (end for end in (variable.low, variable.high) if end is not None):
+                moved = replace(self, settings=self.settings | {variable.name: end})
+                yield variable.line, f"when {variable.name} reaches {end:g}", moved
 
     def fit(self, name: str) -> Result:
         declared = self.open_lesson.lesson.models[name]
