@@ -229,10 +229,13 @@ def test_a_phone_shows_what_has_changed(visit):
 
 def test_a_reload_keeps_a_lesson_its_score_and_its_lab_and_reset_returns_to_the_step(visit):
     visitor = visit("quizzes")
-    page, lesson = visitor.page, b"# Mine\n## Q\nshow: lab poisson\nlab: mean = 6\n- [x] Yes\n- [ ] No\n\nAnswer: So."
+    page, lesson = (
+        visitor.page,
+        b"# Mine\n## Q\nshow: lab poisson\nlab: mean = 6\n- [x] Heads\n- [ ] Tails\n\nAnswer: So.",
+    )
     visitor.upload("mine.md", lesson)
     page.get_by_role("slider", name="Mean").press("ArrowRight")
-    page.get_by_role("button", name="Yes").click()
+    page.get_by_role("button", name="Heads").click()
     visitor.shows("1 of 1 right")
     page.reload()
     visitor.until(lambda: "1 of 1 right" in visitor.text() and "Variance 6.50" in visitor.text(".lab"))

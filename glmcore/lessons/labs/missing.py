@@ -160,7 +160,8 @@ def _scene() -> Json:
         return mark(kind, colour, income, spending, size=sizes)
 
     def intervals(name: str) -> Json:
-        return interval_plot(name, ("Slope", 0.05, 0.95), lambda *at: found[at][name], CONTROLS)
+        axis = "Slope", 0, 1, [(tick, str(tick)) for tick in (0.2, SLOPE, 0.8)]
+        return interval_plot(name, axis, lambda *at: found[at][name], CONTROLS)
 
     def figures(name: str, short_name: str) -> Json:
         return {
