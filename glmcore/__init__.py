@@ -30,6 +30,7 @@ from glmcore.tables.groups import group_effects, variance_components
 from glmcore.tables.missing import missing_differences, missing_pattern
 from glmcore.tables.novelty import novelty
 from glmcore.tables.observations import observations
+from glmcore.tables.penalty import kept_in_resamples, penalty_path
 from glmcore.tables.power import power_profile
 from glmcore.tables.predictions import predict, prediction_intervals
 from glmcore.tables.repeated import correlation_by_lag, correlation_by_visit, numbers_by_visit
@@ -67,6 +68,7 @@ __all__ = [
     "fitted_survival",
     "group_effects",
     "johnson_neyman",
+    "kept_in_resamples",
     "log_linear_models",
     "marginal_effects",
     "marginal_means",
@@ -76,6 +78,7 @@ __all__ = [
     "novelty",
     "numbers_by_visit",
     "observations",
+    "penalty_path",
     "power_profile",
     "predict",
     "prediction_intervals",

@@ -31,3 +31,7 @@ def counted(count: int, noun: str) -> str:
 def upper_first(text: str) -> str:
     """The text as it opens a sentence. A word with capitals of its own, such as pH, is left alone."""
     return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
+
+
+class TooManyCoefficientsError(InputError):
+    """A model that is too wide for its rows or for a limit, which a penalty may allow."""

@@ -154,6 +154,11 @@ class Study:
         """The columns, with the effects in question ahead of the others."""
         return sorted(names, key=lambda name: name not in self.effects)
 
+    def spared(self, predictors: Collection[str]) -> tuple[str, ...]:
+        """The effects in question and the confounders, which a penalty leaves alone unless there is nothing else."""
+        found = tuple(name for name in predictors if name in (*self.effects, *self.confounders))
+        return found * (len(found) < len(predictors))
+
     @property
     def entries(self) -> Iterator[tuple[str, Any]]:
         """The names and values of the fields that are set."""

@@ -19,11 +19,10 @@ from glmcore.families import FAMILIES
 from glmcore.families.traits import Kind, Trait
 from glmcore.support.interruption import interruptible
 from glmcore.validation import confusion, summaries
-from glmcore.validation.cases import Cases
+from glmcore.validation.cases import Cases, resampling_units
 from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.measures import measures_for
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.resampling import ResamplingUnits
 from glmcore.validation.schemes import run_validation
 from glmcore.validation.settings import Scheme
 
@@ -72,7 +71,7 @@ def test_the_corrected_auc_is_near_the_truth_and_the_apparent_one_is_not():
 )
 def test_stacked_refits_are_ordinary_fits_of_the_resamples(formula, family, link):
     model = fit(formula, BIRTHS, family, link)
-    times = ResamplingUnits.of(model, cases := Cases.of(model, None)).bootstrap(8, np.random.default_rng(1))
+    times = resampling_units(model, cases := Cases.of(model, None)).bootstrap(8, np.random.default_rng(1))
     made, separated = Refitter(model, cases, False).forecast_every_row(times)
     for counts, means in zip(times[~separated].astype(int), made.means[~separated], strict=True):
         alone = model.refit(BIRTHS.iloc[np.repeat(np.arange(189), counts)])

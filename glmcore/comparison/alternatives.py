@@ -43,6 +43,7 @@ def fit_alternative(spec: ModelSpec, model: Model) -> Model | None:
 
 def alternative_specs(spec: ModelSpec, model: Model) -> Iterator[ModelSpec]:
     """The same spec under each other family and link that suits the model's response."""
+    model.require_errors()
     formula = model.design.formula
     for family, link in _suitable_families_and_links(model):
         if (family, link) == (model.family.name, model.link.name):

@@ -18,14 +18,17 @@ from glmcore.models.model import Model
 from glmcore.tables.statistics import deviance_explained, information_criterion, wald_test
 
 NO_TEST = JointTest("", np.nan, np.nan, np.nan)
+PENALISED = (
+    "A penalised model has no AIC, BIC or test. Its log score is from refits that choose the strength as it did."
+)
 
 
 def compare(*models: Model, folds: int | None = None, names: Sequence[str] | None = None) -> pd.DataFrame:
     """One row for each model, in order, on the rows that they share. `note` says why a figure is missing.
 
     `statistic` and `p_value` test a model against the one before it, where one is nested in the other. With `folds`,
-    `log_score` is the cross-validated mean log-likelihood of a case. `best` marks the lowest AIC. Linear models have
-    `r_squared`, and `delta_r_squared` from the one before.
+    `log_score` is the cross-validated mean log-likelihood of a case. `best` marks the lowest AIC, or beside a
+    penalised model the best log score. Linear models have `r_squared`, and `delta_r_squared` from the one before.
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise InputError("compare takes fitted models, one after another: compare(first, second).")
@@ -39,19 +42,19 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
     obstacles, column = likelihood_obstacles(fitted, labels), transformed_column(fitted)
     for i, original in duplicates.items():
         obstacles[i] = f"It differs from {labels[original]} only in its rows, so no figure can rank the two."
-    usable = [model for model, obstacle in zip(fitted, obstacles, strict=True) if not obstacle]
+    usable = [model for model, obstacle in zip(fitted, obstacles, strict=True) if obstacle in ("", PENALISED)]
     column = column if transformed_column(usable) else None
     shares = shared_folds(usable, folds) if folds and usable else None
     rows = []
     for i, (model, obstacle) in enumerate(zip(fitted, obstacles, strict=True)):
         notes = [common[i][1]]
         test, remark = _test_against_previous(fitted[i - 1], model) if i and i not in duplicates else (NO_TEST, "")
-        score, gain = np.nan, np.nan if obstacle else log_jacobian(model, column)
-        if abs(gain) > 1e-6:
+        score, gain = np.nan, np.nan if model not in usable else log_jacobian(model, column)
+        if abs(gain) > 1e-6 and not model.penalty:
             consequence = "so its AIC is not the one that it has alone"
             notes.append(f"Its likelihood is put on the scale of {column}, {consequence}.")
         notes += [refits[i], obstacle, remark]
-        if shares is not None and not obstacle:
+        if shares is not None and model in usable:
             try:
                 score = log_score(model, shares) + gain / model.family.copies(model.response).sum()
             except InputError as error:
@@ -72,10 +75,11 @@ def compare(*models: Model, folds: int | None = None, names: Sequence[str] | Non
             }
         )
     table = pd.DataFrame(rows, None if names is None else labels).rename_axis("model")
-    delta = table["aic"] - table["aic"].min() if len(usable) > 1 or len(models) == 1 else table["aic"] * np.nan
+    delta = table["aic"] - table["aic"].min() if table["aic"].count() > 1 or len(models) == 1 else table["aic"] * np.nan
     table.insert(7, "delta_aic", delta)
     table.insert(8, "aic_weight", np.exp(-delta / 2) / np.exp(-delta / 2).sum())
-    table.insert(9, "best", delta < 1e-6)
+    by_score = PENALISED in obstacles and table["log_score"].count() > 1
+    table.insert(9, "best", table["log_score"] == table["log_score"].max() if by_score else delta < 1e-6)
     table["r_squared"] = explained = np.array([_r_squared(model) for model in fitted])
     is_alike = [
         not why_incomparable(a, b) or bool(a.imputation and np.isfinite(p))
@@ -117,7 +121,7 @@ def _refit_on_shared_rows(
 
 def likelihood_obstacles(models: Sequence[Model], names: Sequence[str]) -> list[str]:
     """For each model, why its likelihood cannot be compared. Empty for the largest group of comparable ones."""
-    finite = [model for model in models if np.isfinite(model.fit.log_likelihood)]
+    finite = [m for m in models if np.isfinite(m.fit.log_likelihood) or (m.penalty and m.family.has_likelihood)]
     why = partial(why_incomparable, column=transformed_column(finite))
     sizes = Counter[Model]()  # of the groups, each under its first model
     for model in finite:
@@ -129,19 +133,22 @@ def likelihood_obstacles(models: Sequence[Model], names: Sequence[str]) -> list[
             return "Sampling weights give no likelihood, so it has no AIC, BIC or log score."
         if model.imputation:
             return "Likelihoods do not pool over imputed sets, so it has no AIC, BIC or log score."
-        if not model.fit.has_likelihood:
+        if not model.family.has_likelihood:
             return "A quasi family has no likelihood, so it has no AIC, BIC or log score."
         if model not in finite:
             return "It fits exactly, so it has no likelihood." if model.converged else "The fit did not converge."
         cause = why(model, reference)
-        return cause and f"Its AIC cannot be compared with that of {names[models.index(reference)]}: {cause}."
+        if not cause:
+            return PENALISED * bool(model.penalty)
+        figure = "log score" if model.penalty else "AIC"
+        return f"Its {figure} cannot be compared with that of {names[models.index(reference)]}: {cause}."
 
     return [reason(model) for model in models]
 
 
 def _test_against_previous(before: Model, model: Model) -> tuple[JointTest, str]:
     small, large = sorted([before, model], key=lambda each: each.fit.parameter_count)
-    if not (small.converged and large.converged):
+    if not (small.converged and large.converged) or small.penalty or large.penalty:
         return NO_TEST, ""
     if small.imputation or large.imputation:
         return _pooled_test(small, large)

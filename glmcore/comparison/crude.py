@@ -21,6 +21,7 @@ def crude_and_adjusted(model: Model, level: float = 0.95) -> pd.DataFrame:
 
     They are ratios where the link is the log or the logit, or gives hazards. Both are from the model's own rows.
     """
+    model.require_errors()
     shown = [bool(each.term) and each.part != DISPERSION and not each.in_smooth for each in model.coefficients]
     is_ratio = np.concatenate(
         [[_gives_ratios(model, part.link)] * len(model.coefficients[part.columns]) for part in model.parts]

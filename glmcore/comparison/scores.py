@@ -9,10 +9,9 @@ from glmcore.errors import InputError
 from glmcore.families import Response
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
-from glmcore.validation.cases import Cases, main_grouping
+from glmcore.validation.cases import Cases, main_grouping, resampling_units
 from glmcore.validation.forecasts import forecast
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.resampling import ResamplingUnits
 
 UNPREDICTABLE = "Some rows cannot be predicted from the others, as when a level or a category is rare."
 
@@ -26,7 +25,7 @@ class SharedFolds:
 def shared_folds(models: Sequence[Model], folds: int) -> SharedFolds:
     """Folds for models of comparable likelihoods. If any has series, sets, groups or clusters, those go whole."""
     lead = max(models, key=lambda model: (bool(model.correlation), bool(main_grouping(model))))
-    units = ResamplingUnits.of(lead, Cases.of(lead, main_grouping(lead), folds))
+    units = resampling_units(lead, Cases.of(lead, main_grouping(lead), folds))
     correlations = {model.design.formula.correlation for model in models}
     return SharedFolds(units.folds(folds, np.random.default_rng(0)), len(correlations) > 1)
 

@@ -87,6 +87,7 @@ Move = tuple[str, Term, Formula]
 
 class _TermSearch:
     def __init__(self, model: Model, scope: Iterable[str] | None, data: pd.DataFrame | None, limits: Limits) -> None:
+        model.require_errors()
         if model.imputation:
             raise InputError(
                 "Likelihoods do not pool over imputed sets, so terms cannot be chosen by AIC. "

@@ -13,7 +13,7 @@ import scipy
 
 from glmcore.design.frame import Frame
 from glmcore.design.matrix import Indicators, Matrix
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, TooManyCoefficientsError, counted, listing
 from glmcore.formula.arguments import Learned
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis, smooth_of
@@ -255,7 +255,9 @@ def _column_indices(terms: Sequence[CodedTerm]) -> Integers:
     return np.array([j for coded in terms for j in range(coded.start, coded.columns.stop)], dtype=np.intp)
 
 
-def plan_design(formula: Formula, frame: Frame, limits: Limits, has_baselines: bool = False) -> Design:
+def plan_design(
+    formula: Formula, frame: Frame, limits: Limits, has_baselines: bool = False, is_penalised: bool = False
+) -> Design:
     """Decide the design's columns, and refuse a design that is too large before any of it is built.
 
     Where each stratum `has_baselines` of its own, factors are coded as beside an intercept, but there is none.
@@ -287,7 +289,7 @@ def plan_design(formula: Formula, frame: Frame, limits: Limits, has_baselines: b
     if not terms and not has_baselines:
         raise InputError("The formula leaves nothing to estimate. Add a predictor, or keep the intercept.")
     design = Design(formula, levels, frame.learned, tuple(terms))
-    _refuse_oversize_design(design, len(frame.index), limits, is_dense=has_baselines)
+    _refuse_oversize_design(design, len(frame.index), limits, has_baselines or is_penalised, is_penalised)
     return design
 
 
@@ -308,17 +310,18 @@ def _usable_levels(node: Node, factor: Factor, limits: Limits) -> tuple[str, ...
 
 def refuse_more_coefficients_than_rows(design: Design, height: int) -> None:
     if design.width > height:
-        raise InputError(
+        raise TooManyCoefficientsError(
             f"The model has {design.width:,} coefficients but only {counted(height, 'row')} to estimate them from"
             f"{_widest_term(design)}. Use fewer predictors or more rows."
         )
 
 
-def _refuse_oversize_design(design: Design, height: int, limits: Limits, is_dense: bool) -> None:
+def _refuse_oversize_design(design: Design, height: int, limits: Limits, is_dense: bool, may_be_wide: bool) -> None:
     if design.width > limits.coefficients:
-        refuse_more_coefficients_than_rows(design, height)
+        if not may_be_wide:
+            refuse_more_coefficients_than_rows(design, height)
         has = f"The model has {design.width:,} coefficients{_widest_term(design)}"
-        raise InputError(f"{has}, and the limit is {limits.coefficients:,}.")
+        raise TooManyCoefficientsError(f"{has}, and the limit is {limits.coefficients:,}.")
     numeric = design.width - sum(coded.width for coded in design._indexed_terms(height)) * (not is_dense)
     if numeric * height > limits.design_cells:
         raise InputError(

@@ -8,9 +8,10 @@ import pandas as pd
 
 from glmcore.design.coding import Design, plan_design
 from glmcore.design.frame import Frame
+from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.random_terms import RandomTerm, labels_key
-from glmcore.formula.syntax import Node, names_in, plain_name
+from glmcore.formula.syntax import Name, Node, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor, alphabetical_key
 from glmcore.limits import Limits
@@ -136,3 +137,11 @@ def plan_random_terms(formula: Formula, frame: Frame, limits: Limits) -> list[Ra
         columns = design.matrix(values, len(groupings[key].codes)).columns()
         found.append(RandomDesign(term, groupings[key], design, columns))
     return sorted(found, key=lambda varying: -varying.groups.count)
+
+
+def group_codes(table: pd.DataFrame, name: str) -> Integers:
+    """A code for each row's value of a column, in order of appearance."""
+    codes = Evaluator(table).labels(Name(name)).codes
+    if (unknown := codes < 0).any():
+        raise InputError(f"{name} is empty in row {table.index[np.argmax(unknown)]}, and every row needs a group.")
+    return pd.factorize(codes)[0]

@@ -14,6 +14,7 @@ from glmcore.diagnosis.imputed_sets import confirmed, with_filling_of
 from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.model_layout import study_of
+from glmcore.diagnosis.penalised import penalised_findings
 from glmcore.diagnosis.policy.advice import with_advice
 from glmcore.diagnosis.policy.ranking import rank_findings
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAINT_POWER, FEW_EVENTS
@@ -32,7 +33,7 @@ def findings(model: Model, brief: bool = False, study: Study = NO_STUDY) -> list
     """
     # A label is written for the middle of a sentence. A column's own name is left as it is.
     labelled = tuple(model.labels.title(each.column) for each in model.labels.columns if each.title)
-    found = _ranked_findings(model, brief, study_of(model, study))
+    found = (penalised_findings if model.penalty else _ranked_findings)(model, brief, study_of(model, study))
     return [replace(f, message=upper_first(f.message)) if f.message.startswith(labelled) else f for f in found]
 
 
@@ -62,9 +63,13 @@ def checks(model: Model, study: Study = NO_STUDY) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def clean_verdict(model: Model, found: list[Finding], study: Study = NO_STUDY) -> str:
     """What to say when every finding is "ok", with what was not checked and how little could have been seen."""
+    passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
+    if model.penalty:
+        return " ".join(
+            filter(None, [passed, _near_miss_sentence(found), f"Not checked: {'; '.join(not_checked(found))}."])
+        )
     if not model.converged or not (inputs := inputs_of(model)).n or not inputs.has_scatter:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
-    passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
     return " ".join(
         filter(
             None,

@@ -85,6 +85,7 @@ def johnson_neyman(model: Model, of: str, by: str, level: float = 0.95) -> pd.Da
 
     There are two or none. Each has that effect's figures, and `is_observed` says whether it lies within the data.
     """
+    model.require_errors()
     effect = ModeratedEffect.of(model, of, by)
     table = effect.band(effect.bounds(level), level)
     return table.assign(is_observed=table["at"].between(effect.low, effect.high))

@@ -42,7 +42,7 @@ class ModelInputs:
     def __init__(self, model: Model, columns: Columns) -> None:
         formula, frame = model.design.formula, model.frame
         self.columns = columns
-        self.predictors = [column.name for column in columns.among(predictors_of(formula))]
+        self.predictors = [column.name for column in columns.among(leading_predictors(model))]
         self.exposures = [c.name for c in columns.among(offset_columns(formula)) if c.name not in self.predictors]
         # Each stratum of a Cox model has its own survival curve.
         strata = columns.among(names_in(*formula.strata_terms)) if model.is_censored else []
@@ -106,3 +106,15 @@ class ModelInputs:
         fitted = {title: self.values[name] for name, title in titles.items()}
         given = {title: np.array([float(scenario[name])]) for name, title in titles.items()}
         return extrapolation_notes(fitted, given, 1, MOST_ROWS_TO_COMPARE)[0] or None
+
+
+def leading_predictors(model: Model, only_kept: bool = False) -> list[str]:
+    """The predictors in the formula's order, or under a penalty from the largest effect down."""
+    names = predictors_of(model.design.formula)
+    if not model.penalty:
+        return names
+    sizes = dict.fromkeys(names, 0.0)
+    for coefficient, size in zip(model.coefficients, np.abs(model.penalty.standardised), strict=True):
+        for name in names_in(*coefficient.term) if size else ():
+            sizes[name] = max(sizes.get(name, 0), size)
+    return sorted((name for name in names if sizes[name] or not only_kept), key=lambda name: -sizes[name])

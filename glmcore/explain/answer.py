@@ -96,6 +96,11 @@ class _AnswerWriter:
 
     def answer(self) -> EffectAnswer:
         roles = {effect.role for effect in self.own}
+        if self.model.penalty:
+            advice = "To measure it, fit the terms that the question needs, without a penalty."
+            return EffectAnswer(
+                self.name, UNKNOWN, f"Under a penalty, the effect of {self.title} has no interval", remark=advice
+            )
         if "infinite" in roles or roles == {"aliased"}:
             why = "has no finite estimate" if "infinite" in roles else "cannot be told apart from the other terms"
             return EffectAnswer(self.name, UNKNOWN, f"The effect of {self.title} {why}")

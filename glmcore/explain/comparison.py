@@ -11,6 +11,7 @@ from glmcore.design.coding import Coefficient
 from glmcore.errors import InputError, listing, upper_first
 from glmcore.explain.labels import errors_title, model_title, row_filter_phrases, weights_title
 from glmcore.explain.numbers import fixed, number, p_phrase, short
+from glmcore.explain.penalty import penalty_phrases, penalty_title
 from glmcore.families.traits import Trait
 from glmcore.models.model import Model, ModelSpec
 from glmcore.tables.coefficients import wald_table
@@ -48,6 +49,10 @@ def _describe_setting(model: Model, name: str) -> str:
         return listing(states)
     if name in ("weights", "weighting"):
         return weights_title(model) or "unweighted"
+    if name in ("penalty", "strength", "mixing", "folds", "unpenalised", "factors") or (
+        model.penalty and name == "cluster"
+    ):
+        return ", ".join(penalty_phrases(model)).removeprefix(f"{penalty_title(model.spec)} ")
     if name in ("covariance", "cluster", "strata", "inference"):
         return errors_title(model)
     if name == "missing":
@@ -66,6 +71,8 @@ def conclusion(table: pd.DataFrame) -> str:
     if not isinstance(table, pd.DataFrame) or not {"delta_aic", "bic", "parameters", "p_value"} <= {*table.columns}:
         raise InputError("conclusion takes the table that compare returns.")
     table = table.set_axis([name if isinstance(name, str) else f"model {name}" for name in table.index])
+    if (table["aic"].isna() & table["log_score"].notna()).any() and table["log_score"].count() > 1:
+        return _conclusion_from_scores(table)
     if len(ranked := table.dropna(subset="delta_aic").sort_values("aic", kind="stable")) < 2:
         return _conclusion_from_tests(table)
     (best, second), gap = ranked.index[:2], ranked["delta_aic"].iloc[1]
@@ -83,6 +90,15 @@ def conclusion(table: pd.DataFrame) -> str:
     if unranked := [name for name in table.index if name not in ranked.index]:
         lines.append(upper_first(f"{listing(unranked, 8)} cannot be ranked with them."))
     return " ".join(lines)
+
+
+def _conclusion_from_scores(table: pd.DataFrame) -> str:
+    """The conclusion where a penalised model has no AIC."""
+    (best, first), (second, next_best) = table["log_score"].nlargest(2).items()
+    opening = "A penalised model has no AIC, so they are ranked by cross-validation."
+    if 2 * table["n"][best] * (first - next_best) < TIED:
+        return f"{opening} It does not separate {best} and {second}."
+    return f"{opening} {upper_first(str(best))} predicts held-out rows best, and {second} next."
 
 
 def _bic_and_validation_remarks(ranked: pd.DataFrame, best: str, close: list[str]) -> list[str]:

@@ -32,7 +32,7 @@ class Effect:
     label: str
     detail: str  # "per 10", "per doubling" or "vs bc"
     # "single" has a reading of its own. The others are "baseline", "interaction", "curve", "aliased",
-    # "infinite", and "offset" for a column that is in the offset too.
+    # "infinite", "dropped" by a penalty, and "offset" for a column that is in the offset too.
     role: str
     estimate: float
     p_value: float
@@ -145,7 +145,7 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
     chosen = steps_with_defaults(model, columns, steps)
     bare: dict[Node, Column] = {v: columns[v.name] for v in chosen if isinstance(v, Name)}
     numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
-    found = []
+    found, dropped = [], model.penalty.is_dropped if model.penalty else np.zeros(len(numbers), dtype=bool)
     for part in model.parts:
         shared = _shared_columns(part)
         for j in range(part.columns.start, part.columns.stop):
@@ -155,6 +155,7 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
             pairs = zip(coefficient.term, coefficient.suffixes, strict=False)
             labels = [_label_variable(part, v, suffix, chosen, bare.get(v), model.labels) for v, suffix in pairs]
             unestimated = "aliased" if model.fit.aliased[j] else "infinite" if model.fit.infinite[j] else None
+            unestimated = "dropped" if dropped[j] else unestimated
             role = unestimated or _classify_role(part, coefficient, shared)
             step = math.prod(reading.step for reading in labels)
             estimate, p_value = numbers[j, [0, 3]]

@@ -1,7 +1,7 @@
 """The five figures that sum up a fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from glmcore.diagnosis.pearson_distribution import chance_range
 from glmcore.errors import listing
 from glmcore.explain.correlation import neighbours_correlation
 from glmcore.explain.numbers import MISSING, fixed, number, p_phrase, short
+from glmcore.explain.penalty import penalty_figures, strength_note, strength_text
 from glmcore.explain.spread import spread_figure
 from glmcore.families import Family
 from glmcore.families.distributional import GlmAsJointFamily
@@ -28,6 +29,15 @@ class HeadlineFigure:
 def headline_figures(model: Model, left_out: dict[str, int]) -> list[HeadlineFigure]:
     """Rows used, R², AIC, the overall test and dispersion. `left_out` counts by reason the rows removed beforehand."""
     figures = statistics(model)
+    if model.penalty:
+        apparent = replace(_r_squared_figure(model, figures), note="on the rows that it was fitted to")
+        strength = HeadlineFigure("Penalty strength", strength_text(model.penalty.strength), strength_note(model))
+        return [
+            _rows_figure(model, left_out),
+            apparent,
+            strength,
+            *(HeadlineFigure(*each) for each in penalty_figures(model)),
+        ]
     fit = _r_squared_figure(model, figures), _aic_figure(model, figures), _overall_test_figure(model)
     return [_rows_figure(model, left_out), *fit, _design_figure(model, figures) or _dispersion_figure(model, figures)]
 

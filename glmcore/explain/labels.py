@@ -6,6 +6,7 @@ import numpy as np
 
 from glmcore.errors import InputError, listing, upper_first
 from glmcore.explain.numbers import format_value, short
+from glmcore.explain.penalty import penalty_phrases, penalty_title
 from glmcore.families import FAMILIES, BaseFamily, Kind, family_for
 from glmcore.families.base import outcome_of
 from glmcore.families.links import link_title
@@ -28,6 +29,7 @@ def model_title(spec: ModelSpec) -> str:
     is_usual = link == family.links[0] and has_obvious_link
     extras = [] if is_usual else [f"{link_title(link)} {'zero part' if family.two_part else 'link'}"]
     errors = "survey" if spec.weighting == "sampling" else "robust" if spec.covariance or spec.cluster else ""
+    errors, extras = errors * (not spec.penalty), [*extras, *filter(None, [penalty_title(spec)])]
     extras += ["Firth"] * (spec.method == "firth") + [f"{errors} errors"] * bool(errors)
     extras += ["modelled spread"] * (spec.dispersion is not None)
     extras += ["mixed"] * has_random_terms(spec.formula)
@@ -50,7 +52,7 @@ def describe_fit_options(model: Model) -> str:
     )
     phrases = [upper_first(family.title), link, "Firth's method" * (spec.method == "firth"), weights_title(model)]
     phrases.insert(2, f"spread {spec.dispersion}" if spec.dispersion else "")
-    phrases += sorted(model.features - features.DESCRIBED)
+    phrases += [*penalty_phrases(model), *sorted(model.features - features.DESCRIBED)]
     if model.stratified and (strata := model.stratified.strata):
         phrases.append(f"{'matched' if model.is_matched else 'stratified'} by {model.labels.of_term(strata.name)}")
     if model.correlation:

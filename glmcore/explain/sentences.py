@@ -88,6 +88,9 @@ class _EffectWriter:
 
     def sentences(self, effect: Effect) -> list[str]:
         term = effect.coefficient.term
+        if len(term) > 1 and self.model.penalty:  # whose sentences rest on tests
+            is_kept = effect.role not in ("aliased", "dropped")
+            return [f"{listing(self.labels.titles(names_in(*term)))} act together. See the fitted curve."] * is_kept
         if len(term) > 1 and effect.role not in ("aliased", "infinite"):
             return self.interactions.describe_term(effect.part, term)
         return [self._main_effect_sentence(effect)]

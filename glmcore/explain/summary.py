@@ -6,6 +6,7 @@ import re
 from glmcore.errors import listing, upper_first
 from glmcore.explain.labels import row_filter_phrases, weights_title
 from glmcore.explain.numbers import MISSING, number
+from glmcore.explain.penalty import penalty_phrases
 from glmcore.models import features
 from glmcore.models.model import Model, rows_left_out
 from glmcore.tables.coefficients import coefficients
@@ -26,7 +27,8 @@ def summary(model: Model) -> str:
         lines.append(f"Imputed: {listing(sets.names, 99)}{helped}; {len(sets)} sets, pooled by Rubin's rules")
     lines += [f"Series:  {model.correlation.title}"] if model.correlation else []
     inference = model.errors.inference if model.errors.is_robust else model.errors.classical
-    lines.append(f"Errors:  {inference.title or 'from the model'}")
+    lines += [f"Penalty: {_ascii_numbers(', '.join(penalty_phrases(model)))}"] if model.penalty else []
+    lines.append(f"Errors:  {'none' if model.penalty else inference.title or 'from the model'}")
     lines += [f"Rows:    {_ascii_numbers(choice)}" for choice in row_filter_phrases(model)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
@@ -53,7 +55,12 @@ def summary(model: Model) -> str:
     if own or model.spec.dispersion or model.correlation:
         figures["dispersion"] = math.nan  # the spread is in the likelihood, under its own name
     figures["residual_sd"] = figures["sigma"] if model.correlation and not model.is_mixed else math.nan
-    lines += ["", "Coefficients (Wald tests):", *_align_columns(rows)]
+    if model.penalty:  # as glmnet prints them
+        rows = [
+            [name, "." if estimate == 0 else cell]
+            for (name, cell, *_), estimate in zip(rows, [1, *table["estimate"]], strict=True)
+        ]
+    lines += ["", f"Coefficients{' (Wald tests)' * (not model.penalty)}:", *_align_columns(rows)]
     if model.errors.inference is not inference:
         units = model.errors.independent_units
         lines.append(f"These are R's large-sample errors. Elsewhere they allow for few {units}.")

@@ -13,12 +13,13 @@ from glmcore.charts.forest import forest_plot
 from glmcore.charts.groups import caterpillar_plot, varying_group_effects
 from glmcore.charts.mosaic import mosaic_plot
 from glmcore.charts.residuals import ResidualPlotData, available_residual_kinds, standard_plots
-from glmcore.effects.scenario import predictors_of
+from glmcore.effects.scenario import leading_predictors
 from glmcore.explain.effects import coefficient_titles, ratio_name, term_title
 from glmcore.explain.log_linear import as_log_linear, table_factors
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_contents import design_table_makers, surface_makers, survival_makers
 from glmcore.export.missing_values import missing_chart_makers, missing_table_makers
+from glmcore.export.penalty_report import penalty_chart_makers, penalty_table_makers
 from glmcore.models.model import Model
 
 MOST_CURVES = 30
@@ -44,13 +45,13 @@ def table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.DataFram
     model = analysis.model
     found: dict[str, Callable[[], pd.DataFrame]] = {"Coefficients": partial(coefficient_table, analysis)}
     found["Fit statistics"] = partial(statistics_table, model)
-    if model.design.formula.all_terms:
+    if model.design.formula.all_terms and not model.penalty:
         found["Term tests"] = lambda: _with_labels(glmcore.term_tests(model), partial(term_title, model))
         found["Marginal effects"] = lambda: analysis.average_effects.drop(columns=[] if model.labels else "label")
     if model.is_mixed:
         found["Variance components"] = partial(glmcore.variance_components, model, analysis.level)
         found["Group effects"] = partial(glmcore.group_effects, model)
-    found |= design_table_makers(analysis) | missing_table_makers(analysis)
+    found |= design_table_makers(analysis) | missing_table_makers(analysis) | penalty_table_makers(model)
     found["Checks"] = partial(glmcore.checks, model)
     found[OBSERVATIONS + " of one filled set" * bool(model.imputation)] = lambda: glmcore.observations(
         model
@@ -92,15 +93,13 @@ def forest_plots(analysis: FittedAnalysis) -> dict[str, Chart]:
     return {
         f"Effects: {part.title}" if len(model.parts) > 1 else "Effects": chart
         for part in model.parts
-        if (chart := forest_plot(model, analysis.effects, part, analysis.level))
+        if not model.penalty and (chart := forest_plot(model, analysis.effects, part, analysis.level))
     }
 
 
 def curve_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     model = analysis.model
-    names = analysis.study.effects_first(
-        name for name in predictors_of(model.design.formula) if name in model.frame.data
-    )
+    names = analysis.study.effects_first(name for name in leading_predictors(model) if name in model.frame.data)
     draw = partial(plots.plot_curve, model, level=analysis.level)
     return {f"Fit against {model.labels.title(name)}": partial(draw, name) for name in names[:MOST_CURVES]}
 
@@ -130,5 +129,5 @@ def chart_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     if as_log_linear(model):
         found["Mosaic"] = lambda: mosaic_plot(model, table_factors(model))
     found |= survival_makers(analysis) | curve_makers(analysis) | surface_makers(analysis)
-    found |= missing_chart_makers(analysis)
+    found |= missing_chart_makers(analysis) | penalty_chart_makers(model)
     return found | caterpillar_makers(analysis) | _diagnostic_makers(model)

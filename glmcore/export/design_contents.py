@@ -37,7 +37,7 @@ def design_table_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], pd.D
         f"Kaplan–Meier{end}": partial(survival_curve, model, by, analysis.level)
         for end, by in _survival_splits(model).items()
     }
-    if model.stratified and model.is_censored and model.fit.finite.any():
+    if model.stratified and model.is_censored and model.fit.finite.any() and not model.penalty:
         found[HAZARD_TESTS] = partial(proportional_hazards, model)
     if model.correlation:
         found["Correlation by lag"] = partial(correlation_by_lag, model)

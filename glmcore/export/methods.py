@@ -11,6 +11,7 @@ from glmcore.diagnosis.study_phrases import aim, statement
 from glmcore.errors import counted, listing, upper_first
 from glmcore.explain.labels import dates_note, range_phrases, rows_left_out, typical_subject
 from glmcore.explain.numbers import number, percent, short
+from glmcore.explain.penalty import penalty_methods
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_methods import correlated_errors_sentence, design_estimation_sentences, design_sentences
 from glmcore.export.missing_values import filling_sentences, pooling_sentences
@@ -48,11 +49,15 @@ def methods_paragraph(analysis: FittedAnalysis) -> str:
         "No p-value or interval is adjusted for the choice of model, nor for multiple comparisons unless its table "
         "says so."
     )
-    lines = [*_model_sentences(model), *filling_sentences(model), *_estimation_sentences(model)]
-    lines += _inference_sentences(model, analysis.level)
+    lines = [*_model_sentences(model), *filling_sentences(model)]
+    if model.penalty:
+        lines += penalty_methods(model)
+        checked += " Those of shapes and rows were made on a fit without the penalty."
+    else:
+        lines += [*_estimation_sentences(model), *_inference_sentences(model, analysis.level), unadjusted]
     lines = [*_study_sentences(model, study_of(model, analysis.study)), *lines]
     checked += " They were made on single filled sets." * bool(model.imputation)
-    return " ".join([*lines, unadjusted, checked, "The analysis was made with GLM Explorer."])
+    return " ".join([*lines, checked, "The analysis was made with GLM Explorer."])
 
 
 def _study_sentences(model: Model, study: Study) -> list[str]:

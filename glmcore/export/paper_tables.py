@@ -48,9 +48,9 @@ def effect_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
 
 
 def has_term_tests(analysis: FittedAnalysis) -> bool:
-    return 0 < len(analysis.model.design.formula.all_terms) <= MOST_TERMS
+    return not analysis.model.penalty and 0 < len(analysis.model.design.formula.all_terms) <= MOST_TERMS
 
 
 def has_crude_table(analysis: FittedAnalysis) -> bool:
     has_several = 1 < len(analysis.model.design.formula.all_terms) <= MOST_TERMS
-    return has_several and any(each.role == "single" for each in analysis.effects)
+    return has_several and not analysis.model.penalty and any(each.role == "single" for each in analysis.effects)

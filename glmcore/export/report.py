@@ -21,6 +21,7 @@ from glmcore.explain.headline import headline_figures
 from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
 from glmcore.explain.numbers import MISSING, fixed, number, percent, ratio
+from glmcore.explain.penalty import SHRUNK, dropped_note
 from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.explain.tables import TableStyle
 from glmcore.export.analysis import FittedAnalysis
@@ -31,6 +32,7 @@ from glmcore.export.html_document import html_file
 from glmcore.export.methods import methods_paragraph, model_name
 from glmcore.export.missing_values import missing_section
 from glmcore.export.paper_tables import description_blocks, effect_blocks
+from glmcore.export.penalty_report import penalty_blocks
 from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
@@ -149,7 +151,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Figure([mosaic_plot(model, table_factors(model))], caption)
     yield from observed_blocks(analysis)
     yield from _coefficient_tables(analysis)
-    yield from effect_blocks(analysis)
+    yield from (*penalty_blocks(model), *effect_blocks(analysis))
     if model.is_mixed:
         yield from _group_variation_blocks(model, analysis)
     if by_part := effect_sentences(model, in_question_first(analysis.effects, analysis.study), level):
@@ -162,7 +164,11 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         if model.is_mixed and (lines := sentences_on_groups(model, analysis.effects, level)):
             yield from (Paragraph("", "Across the groups."), Bullets(lines))
         caution = "These are associations; whether they are causes depends on how the data arose."
-        notes = ["Each holds any other predictors fixed.", transformation_note(model), caution]
+        notes = [
+            "Each holds any other predictors fixed.",
+            transformation_note(model),
+            SHRUNK if model.penalty else caution,
+        ]
         yield Paragraph(" ".join(filter(None, notes)), style="note")
     yield from map(Paragraph, model.notes)
     parts = list(forest_plots(analysis).values())
@@ -173,7 +179,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         with suppress(InputError):  # a derived factor can have levels between the observed values
             drawn.append(draw())
     if drawn:
-        bands = "" if model.family.kind is Kind.ORDERED else f", with {percent(level)} intervals"
+        bands = "" if model.family.kind is Kind.ORDERED or model.penalty else f", with {percent(level)} intervals"
         held = " Predictors that are not shown are held at their median or commonest level." * (len(drawn) > 1)
         yield Figure(
             drawn, f"The fitted {_what_is_fitted(model)}{' in a typical group' * model.is_mixed}{bands}.{held}"
@@ -216,6 +222,7 @@ def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
     for part in model.parts:
         if not (shown := [e for e in in_question_first(analysis.effects, analysis.study) if e.part is part]):
             continue
+        shown = [effect for effect in shown if effect.role != "dropped"]
         is_ratio = ratio_name(model, part) is not None
         interval_title = style.limits_title(analysis.level)
         header = ["Term", "Estimate per\u00a01", "Std. error", measure_name(model, part), interval_title, "p"]
@@ -232,6 +239,11 @@ def _coefficient_tables(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Grid("Smooths", ["Term", "Effective df", "Approximate p"], rows, [False, True, True])
     scale = "Estimates and their errors are for one unit, on the scale of the link."
     steps = "Ratios, differences and their intervals are for the step beside each term."
+    if model.penalty:
+        scale, steps = (
+            f"{dropped_note(model)} {scale.replace(' and their errors', '')}",
+            steps.replace(", differences and their intervals", " and differences"),
+        )
     notes = [scale, steps, IN_INTERACTION * bool(interacting_pairs(model)), measure_note(model), spread_note(model)]
     yield Paragraph(" ".join(filter(None, notes)), style="note")
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from glmcore.diagnosis.trail import followed_columns
+from glmcore.explain.penalty import KEPT_TITLE
 from glmcore.explain.table_one import TableOne
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.design_contents import HAZARD_TESTS, NUMBERS_BY_VISIT, design_table_makers, visit_split
 from glmcore.export.exhibits import Exhibit
 from glmcore.export.paper_tables import has_crude_table, has_term_tests
+from glmcore.export.penalty_report import PATH_TITLE, penalty_table_makers
 from glmcore.formula.syntax import names_in, parse
 from glmcore.saving.links import model_identity
 from glmcore.tables.missing import has_gaps
@@ -42,6 +44,7 @@ ARGUMENTS = {
     "confusion_table": _SCHEME - {"level"} | {"threshold"},
     "compare": {"folds", "names"},
     "effects_by_model": {"level", "columns"},
+    "kept_in_resamples": set(),
     "drop_one": set(),
     "add_one": {"scope"},
     "stepwise": {"scope", "criterion"},
@@ -81,6 +84,8 @@ def _own_calls(analysis: FittedAnalysis) -> Iterator[TableCall]:
         yield TableCall("Crude and adjusted effects, for one unit", "crude_and_adjusted", level)
     if has_term_tests(analysis):
         yield TableCall("Tests of terms", "term_tests", {"type": analysis.paper.test_type})
+    for title, function in ((PATH_TITLE, "penalty_path"), (KEPT_TITLE, "kept_in_resamples")):
+        yield from [TableCall(title, function, {})] * (title in penalty_table_makers(model))
     if model.is_mixed:
         yield TableCall("How much the groups differ", "variance_components", level)
     if has_gaps(model):

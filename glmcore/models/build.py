@@ -8,8 +8,9 @@ import pandas as pd
 
 from glmcore.design.coding import Design, Part, plan_design, refuse_more_coefficients_than_rows
 from glmcore.design.frame import Frame, build_frame
+from glmcore.design.matrix import Matrix
 from glmcore.errors import InputError, listing
-from glmcore.families import FAMILIES, BaseFamily, Family, family_for
+from glmcore.families import FAMILIES, BaseFamily, Family, Response, family_for
 from glmcore.families.distributional import as_joint_family
 from glmcore.families.joint import JointFamily
 from glmcore.families.links import LINKS, Link
@@ -38,6 +39,8 @@ from glmcore.models.glm import GlmFit
 from glmcore.models.joint import JointFit
 from glmcore.models.mixed.build import estimate_random_effects, refuse_unsupported_random_terms, usable_random_terms
 from glmcore.models.mixed.fit import MixedFit
+from glmcore.models.penalised.build import KnownPaths, fit_penalised, limits_for_penalty, why_no_penalty
+from glmcore.models.penalised.fit import PenalisedCoxFit, PenalisedGlmFit
 from glmcore.models.spec import FitOptions
 from glmcore.models.stratified import StratifiedFit, refuse_unsupported_strata, with_strata
 from glmcore.models.weighting import weighted_response
@@ -51,6 +54,7 @@ def fit_to_rows(
     limits: Limits,
     labels: Labels = NO_LABELS,
     learned: dict[Node, Learned] | None = None,
+    known_paths: KnownPaths | None = None,
 ) -> tuple[Fit, ErrorChoice]:
     """Fit the spec to the `kept` rows of the table, and return the fit with its choice of standard errors.
 
@@ -62,6 +66,10 @@ def fit_to_rows(
     if (special := family_for(spec.family, formula)) is not FAMILIES[spec.family]:
         family, link = special, _link_of(special, spec.link, spec.method)
     _refuse_unsupported_formula(formula, family, replace(spec, link=link.name))
+    if spec.penalty:
+        if why := why_no_penalty(spec, formula, family):
+            raise InputError(why)
+        limits = limits_for_penalty(limits)
     if formula.random or formula.dispersion:
         family = as_joint_family(family, spread=formula.dispersion is not None)
     formulas = family.design_formulas(formula) if isinstance(family, JointFamily) else [formula]
@@ -69,7 +77,7 @@ def fit_to_rows(
     learned = (learned or {}) | ({} if kept is None else status_coding(formula, table))
     frame = build_frame(formula, rows, spec.weights, learned)
     response, weighting = weighted_response(family, frame, formula.response, spec.weights, spec.weighting)
-    designs = [plan_design(each_formula, frame, limits, family.has_baselines) for each_formula in formulas]
+    designs = [plan_design(each, frame, limits, family.has_baselines, bool(spec.penalty)) for each in formulas]
     if not response.weights.all():
         weightless = response.weights == 0
         frame = frame.without(weightless, "without trials" if spec.weights is None else "of weight zero")
@@ -81,15 +89,20 @@ def fit_to_rows(
         node: value.recoded(levels[node]) if node in levels and isinstance(value, Factor) else value
         for node, value in frame.values.items()
     }
-    for design in designs:
+    for design in () if spec.penalty else designs:
         refuse_more_coefficients_than_rows(design, len(response.y))
     matrices = [design.matrix(values, len(response.y)) for design in designs]
     offsets, frame = [_sum_offsets(frame, each_formula) for each_formula in formulas], replace(frame, values=values)
     spec = _drop_unused_options(replace(spec, link=link.name, weighting=weighting), formula, family)
-    errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
-    fit_class = _fit_class(formula, family)
-    refuse_unsupported(spec, formula, family, fit_class)
     data: dict[str, Any] = {"spec": spec, "frame": frame, "link": link, "response": response}
+    if spec.penalty:
+        named = [name for name in (spec.folds, spec.cluster, *spec.unpenalised) if name is not None]
+        rows = _select_rows(
+            table, np.arange(len(table))[slice(None) if kept is None else kept][frame.rows], named, None
+        )
+        return _fit_penalised(family, designs[0], matrices[0], offsets[0], data, rows, known_paths), ErrorChoice()
+    errors = chosen_errors(spec, table, kept, frame, sum(design.width for design in designs), limits)
+    refuse_unsupported(spec, formula, family, _fit_class(formula, family))
     if isinstance(family, Family):
         return _fit_glm(Likelihood(matrices[0], response, offsets[0], family, link), designs[0], data, limits), errors
     assert isinstance(family, JointFamily)
@@ -170,6 +183,7 @@ def _drop_unused_options(spec: FitOptions, formula: Formula, family: BaseFamily)
         else spec.method,
         quadrature=spec.quadrature if formula.random and not is_linear else None,
         smoothing=spec.smoothing if formula.all_smooths else None,
+        mixing=spec.mixing if spec.penalty == "elastic_net" else None,
     )
 
 
@@ -182,12 +196,38 @@ def _select_rows(table: pd.DataFrame, kept: Integers | None, names: list[str], w
     return (table.loc[:, table.columns.isin([*names, weights])] if is_known else table).take(kept)
 
 
-def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any], limits: Limits) -> GlmFit:
-    spec, family, link, response = data["spec"], likelihood.family, likelihood.link, likelihood.response
+def _single_part(family: BaseFamily, design: Design, link: Link, response: Response) -> tuple[Part, ...]:
     subject = family.subject(design.formula.response, response, link)
     if is_poisson_on_binary(family, link, design, response):
         subject = f"the risk of {response.title(design.formula.response)}"
-    parts = (Part("", "", design, slice(0, design.width), link.name, subject),)
+    return (Part("", "", design, slice(0, design.width), link.name, subject),)
+
+
+def _fit_penalised(
+    family: BaseFamily,
+    design: Design,
+    matrix: Matrix,
+    offset: Floats | None,
+    data: dict[str, Any],
+    rows: pd.DataFrame,
+    known: KnownPaths | None,
+) -> Fit:
+    spec, link, response = data["spec"], data["link"], data["response"]
+    refuse_unsupported(spec, design.formula, family, PenalisedCoxFit if family.has_baselines else PenalisedGlmFit)
+    for name in spec.unpenalised:
+        Evaluator(rows).column(name)
+    data = data | {"family": family, "design": design, "parts": _single_part(family, design, link, response)}
+    known = {} if known is None else known
+    if isinstance(family, Family):
+        return fit_penalised(Likelihood(matrix, response, offset, family, link), data, rows, known)
+    assert isinstance(family, JointFamily)
+    likelihood = JointLikelihood([matrix], [offset], response, family, link)
+    return fit_penalised(likelihood, data | {"designs": [design]}, rows, known)
+
+
+def _fit_glm(likelihood: Likelihood, design: Design, data: dict[str, Any], limits: Limits) -> GlmFit:
+    spec, family = data["spec"], likelihood.family
+    parts = _single_part(family, design, likelihood.link, likelihood.response)
     if design.formula.correlation:
         return fit_correlated(likelihood, data | {"family": family, "parts": parts, "design": design}, limits)
     if len(held := _fixed_log_smoothing(spec, parts)):

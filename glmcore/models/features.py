@@ -22,6 +22,18 @@ CENSORING = frozenset({"censoring"})
 STRATA_TERMS = frozenset({"strata_terms"})
 CORRELATION = frozenset({"correlation"})
 IMPUTATION = frozenset({"missing=impute", "imputations", "auxiliary"})
+PENALTY = frozenset(
+    {
+        "penalty=lasso",
+        "penalty=ridge",
+        "penalty=elastic_net",
+        "strength",
+        "mixing",
+        "folds",
+        "unpenalised",
+        "factors=whole",
+    }
+)
 GROUPS = frozenset({"random", "quadrature", "method=ml"})
 
 # One fit of one table's complete rows, which are independent but for any random terms.
@@ -29,4 +41,4 @@ CLASSICAL = BASIC | ROBUST | FIRTH | POWER | SMOOTHS | ZERO_PART | DISPERSION_FO
 # The same, or with rows that are censored, compared within sets, or correlated over time.
 ANY_DESIGN = CLASSICAL | CENSORING | STRATA_TERMS | CORRELATION
 # What the summary and the methods paragraph have words for.
-DESCRIBED = ANY_DESIGN | IMPUTATION
+DESCRIBED = ANY_DESIGN | IMPUTATION | PENALTY

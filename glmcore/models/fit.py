@@ -13,6 +13,7 @@ from glmcore.fitting.smoothness_search import Smoothing, uncertainty_df
 from glmcore.inference.clustered import Regression
 from glmcore.models.correlation import NO_CORRELATION, ResidualCorrelation
 from glmcore.models.data import ModelData
+from glmcore.models.penalised.penalty import NO_PENALTY, ChosenPenalty
 from glmcore.models.random_effects import NO_RANDOM_EFFECTS, RandomEffects
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
@@ -32,6 +33,7 @@ class Fit(ModelData, ABC):
     smoothing: Smoothing | None = None
     random_effects: RandomEffects = NO_RANDOM_EFFECTS
     correlation: ResidualCorrelation = NO_CORRELATION
+    penalty: ChosenPenalty = NO_PENALTY
 
     @property
     @abstractmethod

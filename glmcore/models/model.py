@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from glmcore.errors import InputError, listing
-from glmcore.families import Response
+from glmcore.errors import InputError, TooManyCoefficientsError, listing
+from glmcore.families import Response, family_for
 from glmcore.formula.arguments import Learned
 from glmcore.formula.back_transform import BackTransform, back_transform
 from glmcore.formula.evaluation import Evaluator
@@ -29,6 +29,9 @@ from glmcore.models.imputed.build import impute, pool
 from glmcore.models.imputed.sets import NO_IMPUTATION, Imputation, SetFitter
 from glmcore.models.joint import JointFit
 from glmcore.models.parts import build_model_parts, refuse_unusable_errors
+from glmcore.models.penalised.build import why_no_penalty
+from glmcore.models.penalised.parts import refuse_test
+from glmcore.models.penalised.penalty import ChosenPenalty
 from glmcore.models.prediction import Predictions
 from glmcore.models.random_effects import RandomEffects
 from glmcore.models.residuals import Residuals
@@ -60,7 +63,7 @@ class ModelSpec(FitOptions):
         if not isinstance(data, pd.DataFrame | Recipe):
             raise InputError(wrong_type_message("data"))
         recipe = data if isinstance(data, Recipe) else Recipe.of(data.copy(deep=False))
-        if self.missing is None:
+        if self.missing is None or self.penalty:  # which refuses to fill
             return self._fit_rows(recipe, limits)
         self.refuse_unknown_values()
 
@@ -73,7 +76,13 @@ class ModelSpec(FitOptions):
 
     def _fit_rows(self, recipe: Recipe, limits: Limits, learned: dict[Node, Learned] | None = None) -> "Model":
         kept = self.kept_rows(recipe.table)
-        fitted, choice = fit_to_rows(self, recipe.table, kept, limits, recipe.labels, learned)
+        try:
+            fitted, choice = fit_to_rows(self, recipe.table, kept, limits, recipe.labels, learned, recipe.memo)
+        except TooManyCoefficientsError as error:
+            formula = self.parsed(recipe.table)
+            if self.penalty or why_no_penalty(self, formula, family_for(self.family, formula)):
+                raise
+            raise TooManyCoefficientsError(f"{error} To predict, a penalty such as the lasso allows more.") from None
         shared = {each.name: getattr(fitted, each.name) for each in fields(ModelData)}
         parts = build_model_parts(fitted, choice)
         return Model(**shared, chosen_spec=self, recipe=recipe, kept=kept, limits=limits, fit=fitted, **parts)
@@ -153,6 +162,10 @@ class Model(ModelData):
     def correlation(self) -> ResidualCorrelation:
         return self.fit.correlation
 
+    @property
+    def penalty(self) -> ChosenPenalty:
+        return self.fit.penalty
+
     @cached_property
     def smooths(self) -> tuple[Smooth, ...]:
         return tuple(build_smooths(self.fit, self.errors))
@@ -211,7 +224,7 @@ class Model(ModelData):
     @property
     def shape(self) -> dict[str, float]:
         """The family's own parameters, such as theta and theta_std_error, or power."""
-        return (self.errors or self.fit).shape
+        return (self.errors if self.errors or self.penalty else self.fit).shape
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -241,7 +254,7 @@ class Model(ModelData):
         changes: dict[str, Any] = {"covariance": covariance, "cluster": cluster, "strata": strata}
         if (spec := replace(self.spec, **changes)) == self.spec:
             return self
-        if self.imputation:
+        if self.imputation or self.penalty:
             return self.refit(**changes)
         spec.refuse_unknown_values()
         refuse_unsupported(spec, self.design.formula, self.family, type(self.fit))
@@ -255,6 +268,11 @@ class Model(ModelData):
     def one_set(self) -> "Model":
         """The plain model of the typical filled set. Without filled values, that is the model itself."""
         return self.imputation.on_whole_table(self.imputation.typical) if self.imputation else self
+
+    def require_errors(self) -> None:
+        """Raise InputError for a penalised model, on behalf of whatever rests on tests or intervals."""
+        if self.penalty:
+            refuse_test()
 
     def on_complete_rows(self) -> "Model":
         """The same model with its incomplete rows left out."""

@@ -21,6 +21,8 @@ from glmcore.models.mixed.clustered import refuse_groups_across_clusters
 from glmcore.models.mixed.fit import MixedFit
 from glmcore.models.mixed.prediction import MixedPredictions
 from glmcore.models.mixed.residuals import MixedResiduals
+from glmcore.models.penalised.fit import PenalisedCoxFit, PenalisedGlmFit
+from glmcore.models.penalised.parts import NoErrors, NullModelOnly
 from glmcore.models.prediction import GlmPredictions
 from glmcore.models.residuals import DistributionalResiduals, GlmResiduals, JointResiduals
 from glmcore.models.standard_errors import GlmErrors, JointErrors, MixedErrors
@@ -40,7 +42,13 @@ def build_model_parts(fit: Fit, choice: ErrorChoice) -> dict[str, Any]:
     refuse_unusable_errors(fit, choice)
     errors: Any
     parts: list[Any]
-    if isinstance(fit, CorrelatedFit):
+    if isinstance(fit, PenalisedGlmFit):
+        errors = NoErrors(fit, choice)
+        parts = [GlmResiduals(fit), NullModelOnly(fit), GlmPredictions(fit, errors)]
+    elif isinstance(fit, PenalisedCoxFit):
+        errors = NoErrors(fit, choice)
+        parts = [StratifiedResiduals(fit), NullModelOnly(fit), RelativePredictions(fit, errors)]
+    elif isinstance(fit, CorrelatedFit):
         errors, whitened = CorrelatedErrors(fit, choice), WhitenedResiduals(fit, GlmResiduals(fit.whitened))
         parts = [whitened, CorrelatedSubmodels(fit), CorrelatedPredictions(fit, errors)]
     elif isinstance(fit, CorrelatedMixedFit):
@@ -65,7 +73,9 @@ def build_model_parts(fit: Fit, choice: ErrorChoice) -> dict[str, Any]:
             parts = [JointResiduals(fit), JointSubmodels(fit), JointPredictions(fit, errors)]
     named = dict(zip(("errors", "residuals", "submodels", "predictions"), [errors, *parts], strict=True))
     supported = {name: part for name, part in named.items() if fit.features <= part.supports}
-    kinds = {"joint": JointFit, "stratified": StratifiedFit} | ({} if fit.correlation else {"glm": GlmFit})
+    kinds = {"joint": JointFit, "stratified": StratifiedFit} | (
+        {} if fit.correlation or fit.penalty else {"glm": GlmFit}
+    )
     return supported | {name: fit for name, kind in kinds.items() if isinstance(fit, kind)}
 
 

@@ -94,6 +94,7 @@ class Predictions(ABC):
 @dataclass(frozen=True, eq=False, repr=False)
 class GlmPredictions(Predictions):
     fit: GlmFit
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL | features.PENALTY
 
     @np.errstate(all="ignore")
     def distribution(self, rows: pd.DataFrame | None = None, response: Response | None = None) -> Any:

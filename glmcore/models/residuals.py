@@ -91,6 +91,7 @@ class Residuals(ABC):
 @dataclass(frozen=True, eq=False, repr=False)
 class GlmResiduals(Residuals):
     fit: GlmFit
+    supports: ClassVar[frozenset[str]] = features.CLASSICAL | features.PENALTY
 
     @property
     def pearson(self) -> Floats:

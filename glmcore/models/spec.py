@@ -23,6 +23,9 @@ MOST_NODES = 101
 _BAD_NODES = f"quadrature is a whole number of nodes from 1, which is Laplace's approximation, to {MOST_NODES}."
 MOST_SETS = 1_000
 _BAD_SETS = f"imputations is a whole number of sets from 2 to {MOST_SETS:,}."
+_BAD_STRENGTH = "strength is a number above 0. For none, leave the penalty out."
+_BAD_MIXING = "mixing is a number from 0, which is the ridge, to 1, which is the lasso."
+_OF_A_PENALTY = ("strength", "mixing", "folds", "unpenalised", "factors")
 CHOICES = {
     "method": ("firth", "ml"),
     "weighting": ("precision", "frequency", "sampling"),
@@ -30,6 +33,8 @@ CHOICES = {
     "smoothing": ("reml", "gcv"),
     "inference": ("large_sample",),
     "missing": ("impute",),
+    "penalty": ("lasso", "ridge", "elastic_net"),
+    "factors": ("whole",),
 }
 
 
@@ -67,6 +72,12 @@ class FitOptions:
     missing: str | None = None  # "impute" fills the predictors' gaps, where otherwise their rows are dropped
     imputations: int | None = None  # the number of filled sets; None for as many as are needed
     auxiliary: tuple[str, ...] = ()  # further columns to fill the gaps from
+    penalty: str | None = None
+    strength: float | None = None  # glmnet's λ; None for the best by cross-validation
+    mixing: float | None = None  # the lasso's share of an elastic net, glmnet's α; None for a half
+    folds: str | None = None  # a column that names each row's fold
+    unpenalised: tuple[str, ...] = ()  # columns whose own terms are not shrunk
+    factors: str | None = None  # "whole" keeps or drops all of a term's coefficients together
 
     def __post_init__(self) -> None:
         """Convert each field to its declared type, so that every way of making a spec reads it alike."""
@@ -94,6 +105,7 @@ class FitOptions:
             dispersion=self.dispersion if family.takes_dispersion_formula else None,
             smoothing=self.smoothing if family.takes_gcv else None,
             smoothness=(),
+            strength=self.strength if (family.name, link) == (self.family, self.link) else None,
             correlation=self.correlation if family.is_normal and link in (None, "identity") else None,
         )
 
@@ -112,6 +124,20 @@ class FitOptions:
     def on_complete_rows(self) -> Self:
         """The spec with no gap filled."""
         return replace(self, missing=None, imputations=None, auxiliary=())
+
+    @property
+    def without_penalty(self) -> Self:
+        return replace(self, penalty=None, strength=None, mixing=None, folds=None, unpenalised=(), factors=None)
+
+    @property
+    def without_errors(self) -> Self:
+        """The spec less what a penalised model has no use for. Its clusters stay, as they shape its folds."""
+        return replace(self, method=None, covariance=None, strata=None, inference=None)
+
+    @property
+    def lasso_share(self) -> float:
+        """glmnet's α."""
+        return {"lasso": 1.0, "ridge": 0.0}.get(str(self.penalty), 0.5 if self.mixing is None else self.mixing)
 
     def filled_as(self, other: "FitOptions") -> Self:
         """The spec with its gaps treated as the other's are."""
@@ -147,6 +173,12 @@ class FitOptions:
             raise InputError(_BAD_SETS)
         if self.missing is None and (self.auxiliary or self.imputations):
             raise InputError('auxiliary and imputations are for filling gaps. Add missing="impute", or leave them out.')
+        if self.strength is not None and not 0 < self.strength < np.inf:
+            raise InputError(_BAD_STRENGTH)
+        if self.mixing is not None and not 0 <= self.mixing <= 1:
+            raise InputError(_BAD_MIXING)
+        if self.penalty is None and (idle := [name for name, _ in self.options if name in _OF_A_PENALTY]):
+            raise InputError(f'{idle[0]} is for a penalised model. Add penalty="lasso", or leave it out.')
 
     def parsed(self, table: pd.DataFrame) -> Formula:
         """The formula for this table, with its dispersion and its correlation."""
@@ -187,7 +219,7 @@ def _non_default_fields(record: Any) -> Iterator[tuple[str, Any]]:
 def wrong_type_message(name: str) -> str:
     if name in ("formula", "data", "weights"):
         return "fit takes a formula as text, then a pandas DataFrame; weights is the name of a column."
-    return f"{name} is given as {'the name of a column' if name in ('cluster', 'strata') else 'text'}."
+    return f"{name} is given as {'the name of a column' if name in ('cluster', 'strata', 'folds') else 'text'}."
 
 
 def _read_smoothness(given: Any) -> tuple[tuple[str, float], ...]:
@@ -212,9 +244,9 @@ def _read_ranges(given: Any) -> tuple[Range, ...]:
         raise InputError('ranges gives two ends for a column, as in {"age": (20, 40)}.') from None
 
 
-def _read_power(given: Any) -> float | None:
+def _read_number(given: Any, refusal: str) -> float | None:
     if given is not None and (isinstance(given, bool) or not isinstance(given, Real)):
-        raise InputError("power is a number between 1 and 2.")
+        raise InputError(refusal)
     return None if given is None else float(given)
 
 
@@ -229,7 +261,10 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "without": _read_labels,
     "auxiliary": _read_labels,
     "ranges": _read_ranges,
-    "power": _read_power,
+    "unpenalised": _read_labels,
+    "power": partial(_read_number, refusal="power is a number between 1 and 2."),
+    "strength": partial(_read_number, refusal=_BAD_STRENGTH),
+    "mixing": partial(_read_number, refusal=_BAD_MIXING),
     "quadrature": partial(_read_whole_number, refusal=_BAD_NODES),
     "imputations": partial(_read_whole_number, refusal=_BAD_SETS),
 }

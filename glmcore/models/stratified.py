@@ -141,10 +141,13 @@ class StratifiedFit(JointFit):
         return Gradients([predictor], [self.likelihood.copies], len(residuals))
 
     @cached_property
-    @np.errstate(all="ignore")
     def information_shares(self) -> Floats:
+        return self.leverage_along(self.estimate.working_root)
+
+    @np.errstate(all="ignore")
+    def leverage_along(self, root: Floats) -> Floats:
         """Each row's leverage: its weight times its squared distance from the rows that it is compared with."""
-        weights, columns = self.weighted_design(0)[1], self.estimate.working_root.T @ self.working_columns
+        weights, columns = self.weighted_design(0)[1], root.T @ self.working_columns
         distances = columns - np.nan_to_num(self.coupling.times(columns) / weights) if len(columns) else columns
         return self.nan_unless_converged(np.minimum(np.sum(distances**2, axis=0) * weights / self.cases_per_row, 1))
 
@@ -185,7 +188,7 @@ class StratifiedErrors(JointErrors):
 class StratifiedResiduals(JointResiduals):
     """A Cox model's response residuals are its martingale residuals."""
 
-    supports: ClassVar[frozenset[str]] = SUPPORTED
+    supports: ClassVar[frozenset[str]] = SUPPORTED | features.PENALTY
 
     @property
     def dispersion_ratio(self) -> float:
@@ -211,7 +214,7 @@ class RelativePredictions(Predictions):
     """Each row's hazard, or odds, as a ratio to that of the reference row in the same stratum."""
 
     fit: StratifiedFit
-    supports: ClassVar[frozenset[str]] = SUPPORTED
+    supports: ClassVar[frozenset[str]] = SUPPORTED | features.PENALTY
 
     @property
     def averaging_scale(self) -> str:

@@ -1,6 +1,7 @@
 """How a table was made from its file: the reading, and the steps."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from glmcore.preparation.relabelling import labels_after
 from glmcore.preparation.reshaping import Lengthen
 from glmcore.preparation.steps import Steps, Tabulate, prepare
 from glmcore.reading import Origin
+from glmcore.support.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,11 @@ class Recipe:
             before, table = table, prepare(table, [step], limits)
             labels = labels_after(step, labels, before, table)
         return replace(self, table=table, steps=steps, labels=labels)
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """Where one fit of this table leaves what others can use, as all strengths of a penalty share a path."""
+        return {}
 
     @property
     def reshaping(self) -> Steps:

@@ -16,7 +16,8 @@ from glmcore.study import Study
 
 VERSION = "2"
 Parameters = dict[str, list[str]]
-_LIST_FIELDS = ("ranges", "without", "smoothness", "auxiliary")
+_LABEL_FIELDS = ("without", "auxiliary", "unpenalised")
+_LIST_FIELDS = ("ranges", "smoothness", *_LABEL_FIELDS)
 # How to read each other field, by its type. A field of a type that is not here stops the package from loading.
 _KINDS: dict[Any, type] = {str: str, str | None: str, int | None: int, float | None: float, bool: bool}
 _SCALAR_FIELDS = {field.name: _KINDS[field.type] for field in fields(ModelSpec) if field.name not in _LIST_FIELDS}
@@ -27,7 +28,7 @@ _NUMBER_FIELDS = {name: kind for name, kind in _SCALAR_FIELDS.items() if kind is
 def to_parameters(spec: ModelSpec) -> Parameters:
     found = {"v": [VERSION]} | {name: [value] for name in _TEXT_FIELDS if (value := getattr(spec, name)) is not None}
     found["range"] = [f"{limit.column}:{_number_text(limit.low)}:{_number_text(limit.high)}" for limit in spec.ranges]
-    found["without"], found["auxiliary"] = list(spec.without), list(spec.auxiliary)
+    found |= {name: list(getattr(spec, name)) for name in _LABEL_FIELDS}
     found |= {name: [_number_text(value)] for name, value in spec.options if name in _NUMBER_FIELDS}
     found["smoothness"] = [f"{label}:{_number_text(value)}" for label, value in spec.smoothness]
     return {name: values for name, values in found.items() if values}
@@ -55,7 +56,7 @@ def from_parameters(parameters: Mapping[str, Sequence[str]], default: ModelSpec)
     ranges = tuple(sorted({name: Range(name, *sorted(ends)) for name, ends in limits}.values()))
     penalties = (_name_and_numbers(text, 1, "smoothness") for text in parameters.get("smoothness", ()))
     smoothness = tuple((label, value) for label, (value,) in penalties)
-    options |= {name: tuple(parameters.get(name, ())) for name in ("without", "auxiliary")}
+    options |= {name: tuple(parameters.get(name, ())) for name in _LABEL_FIELDS}
     return ModelSpec(**options, ranges=ranges, smoothness=smoothness)
 
 

@@ -24,7 +24,7 @@ from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMi
 from glmcore.saving.level_changes import lost_levels, replace_lost_levels, unlisted_levels
 
 # The fields of a spec that name a column, each with those that mean nothing without it.
-_COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",), "strata": ()}
+_COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",), "strata": (), "folds": ()}
 
 
 def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec | None, str]:
@@ -42,6 +42,7 @@ def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelS
     if helpers := [name for name in spec.auxiliary if name in gone]:
         kept = replace(kept, auxiliary=tuple(name for name in spec.auxiliary if name not in gone))
         lost.append(f"the help of {listing(helpers)} in filling its gaps")
+    kept = replace(kept, unpenalised=tuple(name for name in spec.unpenalised if name not in gone))
     if (term := correlation_of(spec.correlation)) and not gone.isdisjoint(term.names):
         kept, lost = replace(kept, correlation=None), [*lost, f"its correlation, {term}"]
     try:

@@ -22,6 +22,7 @@ def coefficients(
 ) -> pd.DataFrame:
     """Estimates with Wald tests and intervals. Robust errors come with Wald intervals.
 
+    A penalised model has estimates alone.
     Where a variance is estimated, errors and intervals allow for few rows or groups, but under `interval="wald"` they
     are R's. An aliased coefficient is NaN. A separated one is infinite, and has no error, test or interval. Where
     each has its own degrees of freedom, or a survey's design sets them, they stand in a `df` column. So do those
@@ -31,7 +32,7 @@ def coefficients(
         raise InputError(f"There is no interval called {interval}. Choose profile or wald.")
     if (covariance, cluster, strata) != (None, None, None):
         model = model.with_errors(covariance, cluster, strata)
-    if interval == "wald":
+    if interval == "wald" and not model.penalty:
         return wald_table(model, level, is_classical=not model.errors.is_robust)
     return wald_table(model, level, with_profile=model.errors.has_profile and any(model.fit.finite))
 

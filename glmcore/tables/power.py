@@ -22,6 +22,7 @@ def power_profile(model: Model, powers: Iterable[float] | None = None, level: fl
     The coefficients and the dispersion are refitted, and any smoothing parameters are held as they are. The model's
     own power is among the default ones.
     """
+    model.require_errors()
     if not (model.glm and isinstance(model.family, Tweedie)):
         raise InputError(f"Only a Tweedie model has a power to profile, and this one is {model.family.title}.")
     if model.imputation:

@@ -66,6 +66,7 @@ def prediction_intervals(
     New rows have the median weight, and for a share the median number of trials. In a mixed model, a row whose
     own group is not known is taken to be in a new one.
     """
+    model.require_errors()
     if not model.family.has_likelihood:
         raise InputError(f"A{model.family.a_model[1:]} has no distribution, so it has no prediction interval.")
     if model.stratified and model.is_censored:

@@ -26,6 +26,8 @@ def statistics(model: Model) -> dict[str, float]:
         "theta": np.nan,
         "theta_std_error": np.nan,
     }
+    if model.penalty:
+        figures |= {"iterations": np.nan, "strength": model.penalty.strength}
     if model.is_censored or model.is_matched:
         figures |= {"n": model.n, "events": model.events, "dispersion": np.nan}
     return (
@@ -66,7 +68,7 @@ def information_criterion(model: Model, name: str) -> float:
 def overall_test(model: Model) -> JointTest | None:
     """Test all the predictors together against the null model. None where there is no such test."""
     df = round(model.submodels.df_null - model.fit.df_residual, 9)
-    if df <= 0 or not model.converged:
+    if df <= 0 or not model.converged or model.penalty:
         return None
     slopes = np.array([coefficient.in_overall_test for coefficient in model.coefficients], bool)
     if model.errors.is_robust or model.is_mixed or model.correlation or model.imputation:

@@ -160,6 +160,7 @@ def proportional_hazards(model: Model) -> pd.DataFrame:
 
     With filled values, each figure is its median over the sets.
     """
+    model.require_errors()
     if not (model.stratified and model.is_censored):
         raise InputError(f"The test of proportional hazards is for a Cox model, and this one is {model.family.title}.")
     if not model.fit.finite.any():

@@ -25,6 +25,7 @@ def term_tests(model: Model, type: int = 2) -> pd.DataFrame:
     a dispersion formula, which follow. Where each term has its own `df_denominator`, that is a column too. A linear
     model adds `sum_sq` and `partial_eta_squared`. Type III is as under sum contrasts, whatever the reference levels.
     """
+    model.require_errors()
     if type not in (2, 3):
         raise InputError(f"There are no tests of type {type}. Choose 2 or 3.")
     without = cache(lambda left_out: model.submodels.without_terms(list(left_out)))

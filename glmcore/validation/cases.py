@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.frame import Frame
-from glmcore.design.groups import Groups
+from glmcore.design.groups import Groups, group_codes
 from glmcore.errors import InputError, counted, listing
 from glmcore.families import FAMILIES, Response
 from glmcore.families.base import is_fractional
 from glmcore.families.traits import Trait
+from glmcore.fitting.resampling import ResamplingUnits
 from glmcore.formula.editing import write_formula
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.survival import INVALID, LEFT_CENSORED, OBSERVED, RIGHT_CENSORED, surv_of
@@ -47,22 +48,28 @@ class Cases:
 
         The time of a single series names so many `blocks` of it.
         """
-        columns = model.table.columns.isin([*model.design.formula.names, model.spec.weights, grouping])
+        spec = model.spec
+        columns = model.table.columns.isin(
+            [*model.design.formula.names, spec.weights, spec.cluster, spec.folds, *spec.unpenalised, grouping]
+        )
         table, groupings = model.table.loc[model.used, columns], (*_random_groupings(model), inseparable_sets(model))
         if grouping is None:
             return cls(table, model.response, None)
         if is_split_by_time(model):
             return cls(table, model.response, time_blocks(model.correlation.series.times, blocks))
         own = {groups.name: groups.codes for groups in groupings if groups}
-        codes = (
-            own[grouping] if grouping in own else _group_codes(table if grouping in table else model.table, grouping)
-        )
+        codes = own[grouping] if grouping in own else group_codes(table if grouping in table else model.table, grouping)
         refuse_parted_sets(model, grouping, codes)
         return cls(table, model.response, codes)
 
     def rows(self, rows: Integers) -> "Cases":
         groups = None if self.groups is None else self.groups[rows]
         return Cases(self.table.iloc[rows], self.response.rows(rows), groups, self.horizon)
+
+
+def resampling_units(model: Model, cases: Cases) -> ResamplingUnits:
+    outcomes = model.response.y if model.categories or model.is_binary else model.response.observed * 1.0
+    return ResamplingUnits.of(cases.groups, model.frequencies, outcomes)
 
 
 def main_grouping(model: Model) -> str | None:
@@ -76,20 +83,13 @@ def main_grouping(model: Model) -> str | None:
     )
     if cluster is None or not enough:
         return enough[-1].name if enough else cluster
-    clusters = _group_codes(model.table.loc[model.used, [cluster]], cluster)
+    clusters = group_codes(model.table.loc[model.used, [cluster]], cluster)
     is_wider = clusters.max() + 1 >= FEWEST_TO_HOLD_OUT and holds_whole_sets(clusters, enough[-1].codes)
     return cluster if is_wider else enough[-1].name
 
 
 def _random_groupings(model: Model) -> list[Groups]:
     return model.random_effects.groupings if model.is_mixed else []
-
-
-def _group_codes(table: pd.DataFrame, name: str) -> Integers:
-    codes = Evaluator(table).labels(Name(name)).codes
-    if (unknown := codes < 0).any():
-        raise InputError(f"{name} is empty in row {table.index[np.argmax(unknown)]}, and every row needs a group.")
-    return pd.factorize(codes)[0]
 
 
 def counts_events(model: Model) -> bool:
@@ -146,8 +146,9 @@ def unused_name(table: pd.DataFrame) -> str:
 
 def refit_on_rows(model: Model, table: pd.DataFrame, **changes: Any) -> Model:
     """Refit a model to rows that have passed its filters, without its choice of errors, which no forecast needs."""
-    spec = replace(model.spec, ranges=(), without=(), covariance=None, cluster=None, strata=None, **changes)
-    return spec.fit(table, model.limits)
+    cluster = model.spec.cluster if model.penalty else None  # whose folds it shapes
+    spec = replace(model.spec, ranges=(), without=(), covariance=None, cluster=cluster, strata=None)
+    return replace(spec, **changes).fit(table, model.limits)
 
 
 def read_cases(model: Model, rows: pd.DataFrame, grouping: str | None) -> tuple[Cases, list[str]]:
@@ -198,12 +199,12 @@ def _new_groups(model: Model, table: pd.DataFrame, grouping: str | None) -> Inte
     if is_split_by_time(model):
         return time_blocks(times_of(model, table))
     if grouping is None or not (sets := inseparable_sets(model)):
-        return _group_codes(table, grouping) if grouping is not None and grouping in table else None
+        return group_codes(table, grouping) if grouping is not None and grouping in table else None
     codes = set_codes(sets.variables, table) if set(sets.columns) <= set(table.columns) else np.full(len(table), -1)
     codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(table)), codes))[0]  # an unnamed row is on its own
     if grouping == sets.name or grouping not in table:
         return codes
-    refuse_parted_sets(model, grouping, groups := _group_codes(table, grouping), codes)
+    refuse_parted_sets(model, grouping, groups := group_codes(table, grouping), codes)
     return groups
 
 

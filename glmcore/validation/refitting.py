@@ -45,7 +45,7 @@ class Refitter:
         return inseparable_sets(self.model) is not None
 
     def refit_resample(self, times: Floats) -> Model:
-        """Refit with each row taken `times` times, choosing θ, smoothness and variances afresh."""
+        """Refit with each row taken `times` times, choosing θ, smoothness, variances and any strength afresh."""
         checkpoint()
         model, (table, formula) = self.model, self._table_and_formula
         changes: dict[str, str | None] = {"formula": formula}
@@ -60,6 +60,12 @@ class Refitter:
             table = table.copy(deep=False)
             table[model.spec.weights] = (model.frequencies * times).round(9)
             table = table[times > 0]
+        if model.penalty:
+            changes["folds"] = None  # a resample may lack some of those that were named
+            if times.max() > 1 and model.spec.cluster is None and model.frequencies is None:
+                # Copies of one row in two folds would reward a penalty that is too weak.
+                changes["cluster"] = name = unused_name(table)
+                table = table.assign(**{name: repeated_rows(times)[0]})
         if not (trained := refit_on_rows(model, table, **changes)).converged:
             raise InputError("The fit did not converge.")
         return trained

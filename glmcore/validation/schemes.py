@@ -13,7 +13,14 @@ from glmcore.labels import NO_LABELS, Labels
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats
 from glmcore.tables.novelty import novelty
-from glmcore.validation.cases import Cases, by_trial, counts_events, has_independent_trials, read_cases
+from glmcore.validation.cases import (
+    Cases,
+    by_trial,
+    counts_events,
+    has_independent_trials,
+    read_cases,
+    resampling_units,
+)
 from glmcore.validation.censored_measures import censored_measures
 from glmcore.validation.design_notes import remarks_on_design
 from glmcore.validation.forecasts import Forecasts, forecast, is_scored_by_likelihood, is_scored_in_pairs
@@ -21,7 +28,6 @@ from glmcore.validation.inseparable import is_split_by_time, time_blocks
 from glmcore.validation.measures import measures_for
 from glmcore.validation.periods import latest_periods
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.resampling import ResamplingUnits
 from glmcore.validation.settings import BOOTSTRAP, HOLD_OUT, Scheme
 
 FEWEST_UNITS = 4
@@ -90,6 +96,9 @@ def run_validation(
     if has_independent_trials(model) and scheme.groups is None and scheme.period is None:
         model = by_trial(model)
     validator = _Validator(model, scheme, level, progress)
+    if model.penalty:
+        how = "held at the one that was set" if model.spec.strength else "chosen anew"
+        validator.notes.append(f"In each refit the penalty's strength was {how}.")
     if scheme.period is None:
         unit = "block of time" if is_split_by_time(model) else f"{scheme.groups} group" if scheme.groups else "row"
         validator.units.refuse_fewer_than(2 if is_split_by_time(model) else FEWEST_UNITS, unit)
@@ -115,11 +124,12 @@ class _Validator:
         self.measures = censored_measures(model, scheme.horizon) if self.in_pairs else measures_for(model)
         self.ranks_trials, self.independent = counts_events(model), has_independent_trials(model)
         # Only numbers have prediction intervals and a lift.
-        self.interval_level = None if model.categories or self.ranks_trials or self.in_pairs else level
+        self.interval_level = None if model.categories or self.ranks_trials or self.in_pairs or model.penalty else level
         self.log_scores = is_scored_by_likelihood(model) and not self.ranks_trials
         self.cases = replace(Cases.of(model, scheme.groups, scheme.folds), horizon=scheme.horizon)
         self.refitter = Refitter(model, self.cases, self.log_scores, self._report_progress)
-        self.units, self.random = ResamplingUnits.of(model, self.cases), np.random.default_rng(scheme.seed)
+        self.units = resampling_units(model, self.cases)
+        self.random = np.random.default_rng(scheme.seed)
         self.refits_done, self.refits_due, self.scored = 0, 1, 0
 
     def on_new_rows(self, rows: pd.DataFrame, groups: str | None) -> Validation:

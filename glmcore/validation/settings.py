@@ -55,13 +55,16 @@ class Scheme:
             )
         if is_series and self.method == HOLD_OUT:
             period = period or groups
-        # A smooth takes a resample's repeated rows for a pattern, and a few groups are too coarse to resample.
-        suits_bootstrap = has_independent_trials(model) and not model.smooths and groups is None
+        is_tuned = (
+            bool(model.penalty) and model.spec.strength is None
+        )  # each refit is then a cross-validation of its own
+        # A smooth or a lasso takes repeated rows for a pattern, and a few groups are too coarse to resample.
+        suits_bootstrap = has_independent_trials(model) and not (model.smooths or model.penalty) and groups is None
         return replace(
             self,
             method=self.method or (HOLD_OUT if self.period else BOOTSTRAP if suits_bootstrap else CROSS_VALIDATION),
-            resamples=self.resamples or int(np.clip(2_000_000 // model.n, 20, 200)),
-            repeats=1 if is_series else self.repeats or int(np.clip(10_000 // model.n, 1, 5)),
+            resamples=self.resamples or int(np.clip(2_000_000 // model.n, 20, 50 if is_tuned else 200)),
+            repeats=1 if is_series else self.repeats or int(np.clip(10_000 // model.n, 1, 2 if is_tuned else 5)),
             period=period,
             groups=groups,
             horizon=chosen_horizon(model, self.horizon),

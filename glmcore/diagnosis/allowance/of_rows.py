@@ -62,6 +62,9 @@ def _group_terms(setting: Setting, fact: Fact, refits: Refits) -> Iterator[Way]:
         factors = [Way(f"a term for each {title}", spec.with_formula(factor))]
         errors = replace(spec, cluster=name, covariance=None, correlation=None)
         clustered = [Way(f"errors clustered by {title}", errors.with_formula(formula))]
+    if model.penalty:
+        yield from (replace(way, phrase=f"folds that keep each {title} whole") for way in clustered)
+        return
     if takes_random_terms(model):
         intercept = with_random(formula, [*formula.random, RandomTerm(variables_of_grouping(grouping))])
         errors = replace(spec, covariance=spec.covariance if spec.cluster else None)

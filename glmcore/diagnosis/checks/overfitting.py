@@ -11,9 +11,12 @@ from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAR_TOO_FEW_EVENTS, 
 from glmcore.errors import counted
 from glmcore.families import Kind
 from glmcore.formula.editing import with_terms
+from glmcore.formula.syntax import names_in
 from glmcore.formula.terms import MEAN, ZERO, Term
 from glmcore.formula.values import Factor
 from glmcore.models.model import Model
+from glmcore.models.penalised.build import why_no_penalty
+from glmcore.study import Study
 
 FEWEST_SLOPES = 3  # with fewer there is nothing to simplify
 MOST_SETTINGS = 5  # of a number that an experimenter chose
@@ -85,14 +88,27 @@ def _check(inputs: CheckInputs) -> Finding:
     if model.spec.method == "firth":
         effect = "Firth's method curbs the exaggeration, but new rows will be predicted less well than these."
         return replace(found, status="remark", message=f"{cause} {effect}", advice="Prefer fewer terms.")
+    lasso = _lasso(model, inputs.study)
+    fewer = "Keep fewer terms, chosen by what is known of the subject and not by their p-values."
     effect = "Effects come out too large, and the" if support.unit != "row" else "The"
     return replace(
         found,
         status="serious" if support.each < FAR_TOO_FEW_EVENTS else "warning",
         message=f"{cause} {effect} fit is better here than it would be in new data.",
-        advice="Keep fewer terms, chosen by what is known of the subject and not by their p-values.",
-        remedies=_remedies(model),
+        advice="Shrink the coefficients by a penalty, whose strength cross-validation chooses."
+        if lasso and inputs.study.predicts
+        else fewer + " If the aim is only to predict, use a penalty." * bool(lasso and not inputs.study.effects),
+        remedies=lasso * inputs.study.predicts + _remedies(model),
     )
+
+
+def _lasso(model: Model, study: Study) -> tuple[Remedy, ...]:
+    """The remedy that costs the intervals, if the model can take it."""
+    formula = model.design.formula
+    if why_no_penalty(model.spec, formula, model.family):
+        return ()
+    spec = replace(model.spec.without_errors, penalty="lasso", unpenalised=study.spared(names_in(*formula.variables)))
+    return (Remedy("Use the lasso", spec),)
 
 
 def _remedies(model: Model) -> tuple[Remedy, ...]:

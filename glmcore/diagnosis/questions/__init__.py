@@ -6,11 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from glmcore.diagnosis.allowance import allow_for
+from glmcore.diagnosis.allowance import allow_for, ignored_facts
 from glmcore.diagnosis.effect_change import EffectChange, EffectChanges
 from glmcore.diagnosis.finding import rounded
 from glmcore.diagnosis.inputs import inputs_of
 from glmcore.diagnosis.model_layout import response_column, study_of
+from glmcore.diagnosis.penalised import unpenalised_version
 from glmcore.diagnosis.policy.thresholds import MOST_QUESTIONS, UNWIDENED
 from glmcore.diagnosis.questions import on_columns, on_response, on_rows
 from glmcore.diagnosis.questions.doubt import Doubt
@@ -66,6 +67,9 @@ def questions(model: Model, study: Study = NO_STUDY, most: int | None = None) ->
 def _open_questions(model: Model, study: Study) -> Iterator[StudyQuestion]:
     # What is declared already may settle a doubt, or raise one.
     model = allow_for(model, study).model
+    if model.penalty:
+        yield from _questions_under_penalty(model, study)
+        return
     if not (inputs := inputs_of(model, study)).n or not inputs.has_scatter:
         return
     doubts: list[Doubt] = []
@@ -86,6 +90,26 @@ def _open_questions(model: Model, study: Study) -> Iterator[StudyQuestion]:
             continue
         stakes = f"{doubt.condition}, {stakes or doubt.stakes}."
         yield StudyQuestion(doubt.asked, stakes, _answers(study, doubt), tuple(doubt.facts))
+
+
+def _questions_under_penalty(model: Model, study: Study) -> Iterator[StudyQuestion]:
+    """Only those whose answers change a prediction, or the folds by which it is judged."""
+    if (
+        (plain := unpenalised_version(model)) is None
+        or not (inputs := inputs_of(plain, study)).n
+        or not inputs.has_scatter
+    ):
+        return
+    for doubt in on_response.exposure(inputs):
+        yield StudyQuestion(
+            doubt.asked, f"{doubt.condition}, {doubt.stakes}.", _answers(study, doubt), tuple(doubt.facts)
+        )
+    for doubt in on_rows.groups(inputs):
+        if not doubt.needs_stakes and ignored_facts(model, study.with_facts(doubt.facts)):
+            stakes = "the folds must keep each whole, or the model will seem to predict better than it does"
+            yield StudyQuestion(
+                doubt.asked, f"{doubt.condition}, {stakes}.", _answers(study, doubt), tuple(doubt.facts)
+            )
 
 
 def _stakes(model: Model, change: EffectChange) -> str:

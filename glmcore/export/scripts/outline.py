@@ -66,7 +66,7 @@ class ScriptOutline:
         stacks = [step for step in analysis.steps if isinstance(step, Lengthen)]
         derived += [name for step in stacks for name in step.new_columns]
         used = {*names_in(*self.expressions), model.spec.weights, model.spec.cluster, model.spec.strata, *derived}
-        used |= {*model.spec.auxiliary, *self.described}
+        used |= {*model.spec.auxiliary, *model.spec.unpenalised, model.spec.folds, *self.described}
         used |= {getattr(each, "column", None) for each in (*data_steps(analysis.steps), *analysis.spec.ranges)}
         used |= {name for step in analysis.steps if isinstance(step, Tabulate) for name in (*step.factors, step.count)}
         used |= {name for step in stacks for name in step.sources}

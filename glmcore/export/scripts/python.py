@@ -112,12 +112,13 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     given = {name: value for name, value in model.spec.options if name not in features.ROW_FILTERS}
     given = {"family": model.spec.family, "link": model.spec.link} | given
     options = {name: py_string(v) if isinstance(v, str) else repr(v) for name, v in given.items()}
+    for name in given.keys() & {"auxiliary", "unpenalised"}:
+        options[name] = f"[{', '.join(map(py_string, given[name]))}]"
     if held := model.spec.smoothness:
         options["smoothness"] = f"{{{', '.join(f'{py_string(label)}: {value!r}' for label, value in held)}}}"
     if model.imputation:
         ends = (f"{py_string(r.column)}: ({float_literal(r.low)}, {float_literal(r.high)})" for r in model.spec.ranges)
         options |= {"ranges": f"{{{', '.join(ends)}}}"} if model.spec.ranges else {}
-        options |= {"auxiliary": f"[{', '.join(map(py_string, names))}]"} if (names := model.spec.auxiliary) else {}
     if model.errors.choice.survey is not None:
         options["without"] = "without"
     arguments = [py_string(unparse(outline.formula)), "d", *(f"{name}={value}" for name, value in options.items())]
@@ -131,6 +132,7 @@ def _glmcore_results_code(analysis: FittedAnalysis) -> Iterator[str]:
         yield "results = results[[not coefficient.in_smooth for coefficient in model.coefficients]]"
         yield "for smooth in model.smooths:"
         yield '    print(smooth.label, "effective df:", smooth.edf, "p:", smooth.test()[1])'
+    yield from ['results = results[["estimate"]]'] * bool(model.penalty)
     yield 'print(results.to_string(float_format="{:.4g}".format))'
     if model.is_mixed:
         yield f"print(glmcore.variance_components(model, level={numeral(analysis.level)}).iloc[:, 3:])"

@@ -72,7 +72,8 @@ def _of_one_set(outline: ScriptOutline, model: Model) -> ScriptOutline:
 
 def _model_sections(analysis: FittedAnalysis, adapter: RAdapter, choosing: list[str]) -> list[list[str]]:
     """The code that fits a model to `d`, and last that which leaves `results`. Each filled set does the `choosing`."""
-    model = analysis.model
+    if (model := analysis.model).penalty:
+        return [[*adapter.fit_code()], [f"level <- {numeral(analysis.level)}", "results <- data.frame(estimate)"]]
     sections = [
         [*adapter.standardising_code()],
         [*caveat_comments(model), *_knot_comments(model), *adapter.fit_code()],

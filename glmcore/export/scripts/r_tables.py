@@ -10,7 +10,8 @@ from glmcore.effects.counterfactuals import Counterfactuals
 from glmcore.effects.subgroups import with_interaction
 from glmcore.errors import InputError
 from glmcore.export.adapters.r.base import RAdapter
-from glmcore.export.scripts.outline import indented, numeral
+from glmcore.export.adapters.r.penalised import PenalisedAdapter
+from glmcore.export.scripts.outline import indented, numeral, wrap_call
 from glmcore.export.scripts.r_expressions import r_string, r_vector
 from glmcore.export.table_calls import TableCall
 from glmcore.formula.editing import factor_columns
@@ -54,6 +55,9 @@ class TableWriter:
             "johnson_neyman": self._johnson_neyman,
             "subgroups": self._subgroups,
         }
+        if self.model.penalty:  # the others rest on a covariance
+            plain = ("coefficients", "describe", "missing_pattern", "missing_differences")
+            writers = {name: writers[name] for name in plain} | {"penalty_path": self._penalty_path}
         return [*self.start, *writers.get(call.function, no_counterpart)(**call.arguments)]
 
     @property
@@ -86,6 +90,23 @@ class TableWriter:
         if self.model.imputation or not self.model.glm:
             no_counterpart()
         yield "summary(fit)"
+
+    def _penalty_path(self) -> Iterator[str]:
+        adapter, spec, path = self.adapter, self.model.spec, self.model.penalty.path
+        if not (isinstance(adapter, PenalisedAdapter) and adapter.uses_glmnet) or self.model.frequencies is not None:
+            no_counterpart()
+        if spec.folds:
+            yield f"folds <- as.integer(factor(d[[{self._name(spec.folds)}]][used]))"
+        else:
+            yield from ("# R draws other folds than the page did, so its deviances differ a little.", "set.seed(0)")
+            units = f"d[[{self._name(spec.cluster)}]][used]" if spec.cluster else "seq_len(nrow(X))"
+            yield f"units <- as.integer(factor({units}))"
+            yield f"folds <- sample(rep_len(1:{path.folds}, max(units)))[units]"
+        first, last = map(numeral, path.strengths[[0, -1]])
+        yield f"strength <- exp(seq(log({first}), log({last}), length.out = {len(path.strengths)}))"
+        yield "glmnet::glmnet.control(factory = TRUE)"
+        yield wrap_call("cv <- glmnet::cv.glmnet(", [*adapter.glmnet_arguments("strength"), "foldid = folds"])
+        yield "with(cv, data.frame(strength = lambda / mean(is_penalised), deviance = cvm, std_error = cvsd))"
 
     def _variance_components(self, level: float) -> Iterator[str]:
         if self.model.imputation or self.adapter.is_standardised or self.model.smooths:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from glmcore.effects.moderation import interacting_pairs
+from glmcore.effects.scenario import leading_predictors
 from glmcore.tables.missing import has_gaps
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.save_button import with_save_button
@@ -20,6 +21,7 @@ from glmcore.ui.panels.means import marginal_means_view
 from glmcore.ui.panels.missing import missing_panel
 from glmcore.ui.panels.new_rows import new_rows_panel
 from glmcore.ui.panels.paper import crude_panel, table_one_panel
+from glmcore.ui.panels.penalty import fitted_curve_view, kept_terms_view
 from glmcore.ui.panels.repeated import visits_panel
 from glmcore.ui.panels.sentences import sentences_panel
 from glmcore.ui.panels.shapes import power_panel, smooths_panel
@@ -37,8 +39,10 @@ def _results(work: Workspace, result: Result) -> Views:
     model = result.model
     return {
         "Smooths": (smooths_panel, model.smooths),
-        "Power": (power_panel, "power" in model.shape and not model.imputation),
+        "Power": (power_panel, "power" in model.shape and model.errors and not model.imputation),
+        "Terms kept": (kept_terms_view, model.penalty and model.penalty.mixing),
         "In words": (sentences_panel, True),
+        "Fitted curve": (fitted_curve_view, model.penalty and model.penalty.has_path),
         "Over time": (visits_panel, model.correlation),
         "Groups": (group_effects_panel, model.is_mixed),
         "Summary": (summary_panel, True),
@@ -56,6 +60,8 @@ def _checks(work: Workspace, result: Result) -> Views:
 
 def _effects(work: Workspace, result: Result) -> Views:
     model, names = result.model, result.inputs.predictors
+    if model.penalty:  # the others are read by their intervals
+        return {"Average effects": (effects.average_effects_view, leading_predictors(model, only_kept=True))}
     varies = len(names) > 1 and (interacting_pairs(model) or model.link.name != "identity" or model.smooths)
     return {
         "Average effects": (effects.average_effects_view, names),
@@ -81,7 +87,10 @@ def _paper(work: Workspace, result: Result) -> Views:
     return {
         "Report and files": (export_panel, True),
         "Table 1": (table_one_panel, True),
-        "Crude and adjusted": (crude_panel, len(formula.all_terms) > max(len(formula.all_smooths), 1)),
+        "Crude and adjusted": (
+            crude_panel,
+            len(formula.all_terms) > max(len(formula.all_smooths), 1) and result.model.errors,
+        ),
     }
 
 

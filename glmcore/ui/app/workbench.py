@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from glmcore.errors import InputError, UnusableRowsError, counted
+from glmcore.errors import InputError, TooManyCoefficientsError, UnusableRowsError, counted
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.app.tabs import result_tabs
@@ -19,6 +19,7 @@ from glmcore.ui.controls.family_fallback import fallback_family_button
 from glmcore.ui.controls.groups import groups_refused_buttons
 from glmcore.ui.controls.history import draw_notices, undo_buttons
 from glmcore.ui.controls.missing import leave_gaps
+from glmcore.ui.controls.penalty import offer_lasso
 from glmcore.ui.controls.response import order_question
 from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
@@ -46,7 +47,7 @@ def draw() -> None:
 
 def _sidebar_state(work: Workspace) -> object:
     """The values that the sidebar is drawn from. If one changes, the whole page must rerun."""
-    spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=())
+    spec = work.spec and replace(work.spec, ranges=(), power=None, smoothness=(), strength=None)
     return work.current_page, work.source and work.source.key, spec, work.study, work.view.level, work.view.residual
 
 
@@ -146,6 +147,8 @@ def _fit_or_show_error(work: Workspace) -> Result | None:
         fallback_family_button(work)
         if work.spec.missing:
             st.button("Leave out the rows with gaps", key="leave-gaps", on_click=partial(leave_gaps, work))
+        if isinstance(error, TooManyCoefficientsError):
+            offer_lasso(work)
         if isinstance(error, UnusableRowsError):
             _leave_out_button(work, error)
         return None

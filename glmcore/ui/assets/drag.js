@@ -1,4 +1,4 @@
-// Reports a range slider's ends while it is held. One report is under way at a time, so a slow server is never flooded.
+// Reports a slider's handles while it is held. One report is under way at a time, so a slow server is never flooded.
 const HOLD = 130; // milliseconds; a flick is over sooner, and its release should not queue behind a preview
 const state = { slider: null, since: Infinity, sent: null, waiting: false, count: 0, follows: false, send: null };
 
@@ -18,7 +18,7 @@ function follow() {
 }
 
 function press(event) {
-  const slider = event.target.closest?.("[class*='st-key-range-']");
+  const slider = event.target.closest?.("[class*='st-key-range-'], .st-key-strength");
   if (!slider) return;
   Object.assign(state, { slider, since: Infinity, waiting: false, previewed: false });
   state.sent = state.start = String(ends());

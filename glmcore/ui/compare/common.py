@@ -19,6 +19,7 @@ def show_current_model(work: Workspace) -> Result:
     """Print the name and formula of the model that the visitor last worked on, and return its fit."""
     result = _current_fit(work)
     st.html(tag("p", tag("span.quiet", f"{model_title(result.spec)}: "), tag("code.formula", result.spec.formula)))
+    result.model.require_errors()
     return result
 
 

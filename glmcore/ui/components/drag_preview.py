@@ -1,4 +1,4 @@
-"""The server's side of `assets/drag.js`: the fit that a range slider would give if it were let go where it is now.
+"""The server's side of `assets/drag.js`: the fit that a slider would give if it were let go where it is now.
 
 A preview is no edit. It leaves the analysis, its history and the address as they are.
 """
@@ -11,14 +11,13 @@ from typing import Any
 import streamlit as st
 
 from glmcore.errors import InputError
-from glmcore.models.spec import Range
 from glmcore.ui.components.widgets import component
 from glmcore.ui.server.rerun_scheduler import rerun_queue
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 MOST_ROWS = 10_000
-Ranges = Callable[[float, float], tuple[Range, ...]]
+Changes = Callable[..., dict[str, Any]]
 
 
 def reset() -> None:
@@ -27,19 +26,19 @@ def reset() -> None:
     st.session_state.pop("dragged", None)
 
 
-def register_slider(key: str, ranges: Ranges) -> None:
-    """Let a slider be previewed. `ranges` gives the model's ranges from the positions of its handles."""
-    st.session_state["draggable"][key] = ranges
+def register_slider(key: str, changes: Changes) -> None:
+    """Let a slider be previewed. `changes` gives those of the spec from the positions of its handles."""
+    st.session_state["draggable"][key] = changes
 
 
 def preview(work: Workspace) -> tuple[Result | None, Any]:
     """The fit under the handles, if there is one to show, and the number of the report that asked for it."""
     if not isinstance(report := st.session_state.pop("dragged", None), dict):
         return None, None
-    ranges = st.session_state["draggable"].get(str(report.get("key")))
-    if ranges is not None and work.source is not None and work.spec is not None and _can_preview(work):
+    changes = st.session_state["draggable"].get(str(report.get("key")))
+    if changes is not None and work.source is not None and work.spec is not None and _can_preview(work):
         with suppress(InputError, TypeError, ValueError, LookupError, OverflowError):
-            found = work.source.fit(replace(work.spec, ranges=ranges(*sorted(map(float, report["ends"])))))
+            found = work.source.fit(replace(work.spec, **changes(*sorted(map(float, report["ends"])))))
             if found.model.converged and found.model.response.order_is_known:
                 return found, report.get("count")
     return None, report.get("count")

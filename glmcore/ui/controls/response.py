@@ -190,7 +190,7 @@ def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, colum
         label, choose = "What are these weights?", work.setter("weighting", "strata", "covariance")
         hints: dict[str, Any] = {"placeholder": "Choose one", "help": ABOUT_WEIGHTS}
         choice(label, "weighting", spec.weighting, list(WEIGHTINGS), choose, WEIGHTINGS, **hints)
-    if is_survey := spec.weighting == "sampling":
+    if (is_survey := spec.weighting == "sampling") and not spec.penalty:
         column_choice(
             "The survey's strata" if family.has_baselines else "Strata",
             "strata",
@@ -199,6 +199,8 @@ def weights_and_errors(work: Workspace, spec: ModelSpec, formula: Formula, colum
             work.setter("strata", "covariance"),
             none="None",
         )
+    if spec.penalty:  # which has no errors to choose
+        return
     is_robust = spec.cluster or spec.covariance
     takes_robust = not (
         spec.correlation or (formula.random and (spec.dispersion or why_no_clustering(formula, family)))

@@ -10,6 +10,7 @@ from glmcore.explain.numbers import percent
 from glmcore.families import Kind
 from glmcore.formula import editing
 from glmcore.formula.terms import Formula
+from glmcore.models.penalised.build import takes_penalty
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, control, fold
 from glmcore.ui.controls.censoring import limit_controls, start_control, strata_control
@@ -17,6 +18,7 @@ from glmcore.ui.controls.dispersion_formula import dispersion_control
 from glmcore.ui.controls.files import data_chooser, data_uploader
 from glmcore.ui.controls.groups import groups_control, mixed_model_options
 from glmcore.ui.controls.missing import has_gaps_to_fill, missing_controls
+from glmcore.ui.controls.penalty import penalty_controls
 from glmcore.ui.controls.predictors import interaction_control, predictor_control, shape_controls
 from glmcore.ui.controls.response import (
     exposure_control,
@@ -59,6 +61,8 @@ def sidebar(work: Workspace) -> None:
         if predictors := columns.among(predictors_of(formula)):
             shapes = partial(shape_controls, work, formula, predictors), partial(interaction_control, work, formula)
             fold(st.expander, "Shapes and interactions", "shapes", *shapes)
+        if takes_penalty(work.family) and (spec.penalty or len(predictors) > 1):
+            fold(st.expander, "Penalty", "penalty", partial(penalty_controls, work, spec, formula, columns))
         options = [
             partial(family_options, work, spec, columns),
             partial(dispersion_control, work, spec, formula, columns),

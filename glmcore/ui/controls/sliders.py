@@ -18,6 +18,7 @@ from glmcore.models.spec import Range
 from glmcore.preparation.columns import Column
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.widgets import column_key, control, fold, open_labels
+from glmcore.ui.controls.penalty import strength_slider
 from glmcore.ui.controls.predictors import predictor_shape, set_shape
 from glmcore.ui.session.workspace import Workspace
 
@@ -48,6 +49,8 @@ def refit_sliders(work: Workspace, spec: ModelSpec, formula: Formula, model: Mod
     shapes += [work.model_page.slider] if work.model_page.slider else []
     range_slots = max(IN_SIGHT - len(shapes), 1)
     sliders = ranges[:range_slots] + shapes + ranges[range_slots:]
+    if model is not None and model.penalty and model.penalty.has_path:
+        sliders.insert(0, partial(strength_slider, work, model))
     if not sliders:
         return
     with st.container(horizontal=True, gap="medium", vertical_alignment="center", key="sliders"):
@@ -88,11 +91,11 @@ def _range_slider(work: Workspace, spec: ModelSpec, column: Column) -> None:
     key = column_key("range", column.name)
     if stops:
         stops = sorted({*stops, *value})
-        drag_preview.register_slider(key, lambda first, last: ranges(stops[int(first)], stops[int(last)]))
+        drag_preview.register_slider(key, lambda *places: {"ranges": ranges(*(stops[int(at)] for at in places))})
         labels = dict(zip(stops, calendar.texts(stops, exact=True) if calendar else map(short, stops), strict=True))
         widget: Callable[..., object] = partial(st.select_slider, options=stops, format_func=labels.get)
     else:
-        drag_preview.register_slider(key, ranges)
+        drag_preview.register_slider(key, lambda *ends: {"ranges": ranges(*ends)})
         decimals = len(f"{column.slider_step:.12f}".rstrip("0").partition(".")[2])
         widget = partial(st.slider, min_value=low, max_value=high, step=column.slider_step, format=f"%.{decimals}f")
     label = f"Range of {open_labels().with_unit(column.name)}"

@@ -65,8 +65,10 @@ def checks_panel(work: Workspace, result: Result) -> None:
         st.html(tag("div.finding.ok", tag("b", "Passed"), tag("ul", *passed)))
         unseen = [tag("li", upper_first(subject)) for subject in not_checked(with_every_remedy)]
         st.html(tag("div.finding.unseen", tag("b", "Not checked"), tag("ul", *unseen)))
+    if not (offered := _available_plots(work, result)):
+        return
     with right:
-        offered, first = _available_plots(work, result), next(iter(faults), None)
+        first = next(iter(faults), None)
         showing_fault = (name for name in offered if first and first.plot in FINDING_PLOTS.get(name, ()))
         usual = next(showing_fault, next(iter(offered)))
         chosen = pick_one("Plots", f"plots-{usual}", list(offered), usual, st.pills)
@@ -93,6 +95,8 @@ def _available_plots(work: Workspace, result: Result) -> dict[str, Plots]:
         ("Collinearity", _collinearity_plot, len(model.design.formula.terms) > 1),
         ("Gaps", _gap_plot, has_gaps(model)),
     )
+    if model.penalty:  # the others rest on plain estimates
+        return {name: plots for name, plots, applies in candidates if applies and name in ("Calibration", "Gaps")}
     return {name: plots for name, plots, applies in candidates if applies}
 
 

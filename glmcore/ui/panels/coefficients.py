@@ -20,6 +20,7 @@ from glmcore.explain.effects import (
 )
 from glmcore.explain.labels import describe_fit_options, spread_note
 from glmcore.explain.numbers import interval, number, p_value, percent, ratio, short
+from glmcore.explain.penalty import dropped_note
 from glmcore.formula.syntax import names_in
 from glmcore.labels import Labels
 from glmcore.lessons.glossary import meaning
@@ -113,6 +114,10 @@ def coefficient_panel(
     model, shown = result.model, (_effects_without_intervals if is_early else cached_effects)(result, view)
     if len(model.parts) > 1 or len(shown) * ROW_HEIGHT > height - 110:  # a slope is worth more room than an intercept
         shown = sorted(shown, key=lambda effect: not effect.coefficient.term)
+    if model.penalty:
+        sizes = dict(zip(map(id, model.coefficients), abs(model.penalty.standardised), strict=True))
+        shown = [effect for effect in shown if effect.role != "dropped"]
+        shown.sort(key=lambda effect: -sizes[id(effect.coefficient)] * bool(effect.coefficient.term))
     shown, earlier = in_question_first(shown, study), None
     if previous and _same_scale(model, previous.model) and not is_early:
         earlier = if_quick(lambda: cached_effects(previous, view))
@@ -140,16 +145,19 @@ def coefficient_panel(
     notes += ["The Checks tab has the complete rows' figures."] * bool(model.imputation)
     notes += [f"{'They' if profiled else 'Intervals'} {allows}."] * bool(allows)
     notes = ["The intervals are still being worked out."] if is_early else notes
+    notes = [dropped_note(model)] if model.penalty else notes
     notes += [measure_note(model), spread_note(model)]
     if any(e.role == "interaction" for e in shown):
         notes.append("A hollow mark is in an interaction, and is not an overall effect.")
     units = "clusters" if model.spec.cluster else model.errors.independent_units if allows else ""
-    if units and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
+    if units and model.errors and any(math.isnan(e.p_value) and math.isfinite(e.estimate) for e in shown):
         notes.append(f"A blank is where the {units} are too few to tell.")
     if any(math.isnan(e.low) != math.isnan(e.high) for e in shown):
         notes.append("At a ?, the profile is so flat that no limit was found.")
     about, note = describe_fit_options(model), " ".join(filter(None, notes))
     text_lines = math.ceil(len(about) / LINE_LETTERS) + math.ceil(len(note) / LINE_LETTERS)
+    if not model.errors:
+        sections = [[row._replace(cells=_without_inference(row.cells)) for row in rows] for rows in sections]
     table = _table_to_fit_height(sections, height - 28 - LINE_HEIGHT * text_lines)
     heading = tag("h2", "Coefficients"), tag("p.quiet.small.fitted-as", about)
     st.html(tag("div.coefficient-panel", *heading, *table, tag("p.quiet.small", note)))
@@ -161,6 +169,13 @@ class CoefficientRow(NamedTuple):
     is_head: bool = False
     is_asked: bool = False  # whether it is of the effect in question, which is never folded away
     is_under_heading: bool = False  # of its own term
+
+
+def _without_inference(cells: list[Html]) -> list[Html]:
+    """A row less its p-value, and with its interval blank."""
+    if len(cells) == 1:
+        return cells
+    return [*cells[:2], *[tag("td")] * (len(cells) - 5), *cells[-3:-1]]
 
 
 def _table_to_fit_height(sections: list[list[CoefficientRow]], height_left: int) -> list[Html]:

@@ -11,6 +11,7 @@ import streamlit as st
 import glmcore
 from glmcore.charts.comparison import MOST_ROWS
 from glmcore.effects.moderation import interacting_pairs
+from glmcore.effects.scenario import leading_predictors
 from glmcore.explain.anova import anova_table
 from glmcore.explain.averages import effect_label, held_values, scale_to_steps, step_for_column
 from glmcore.explain.effects import measure_name
@@ -39,7 +40,10 @@ DOSE = re.compile(r"(?i)dos[eai]|conc|intensit|stimul")
 
 def average_effects(result: Result, level: float, steps: Mapping[Node, float], study: Study) -> pd.DataFrame:
     """The average marginal effects, each for its predictor's step, with those in question first."""
-    per_one = partial(glmcore.marginal_effects, result.model, level=level, back_transform=True)
+    model = result.model
+    # A penalised model may have thousands of predictors, most of which it leaves out.
+    names = leading_predictors(model, only_kept=True)[:MOST_ROWS] if model.penalty else None
+    per_one = partial(glmcore.marginal_effects, model, names, level=level, back_transform=True)
     table = scale_to_steps(result.kept(("average", level), per_one), result.columns, steps)
     return table.iloc[np.argsort(~table["column"].isin(study.effects).to_numpy(), kind="stable")]
 

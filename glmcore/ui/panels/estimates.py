@@ -65,6 +65,8 @@ def table_and_plot(
             if name in table:
                 header.append(title)
                 rows = [[*row, write(value)] for row, value in zip(rows, table[name], strict=True)]
+        if not result.model.errors:
+            header, rows = header[:2], [row[:2] for row in rows]
         show_table(titles[0], header, rows, table.drop(columns="label", errors="ignore"), notes=notes)
     with right:
         height = 300 if chart else interval_plot_height(len(labels))

@@ -66,7 +66,10 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
     titles = TITLES | ({"estimate": "Probability", "conf_low": "From", "conf_high": "To"} if is_probability else {})
     if model.back_transform:
         titles |= {"estimate": mean_noun(model), "conf_low": "From", "conf_high": "To"}
-    notes = [f"{percent(level)} intervals.", transformation_note(model)]
+    notes = [
+        f"{percent(level)} intervals." if model.errors else "A penalised model has no intervals.",
+        transformation_note(model),
+    ]
     if new is None:
         notes += [
             f"This is the what-if row{f', for {prediction_group_title(result, work.view.whose)}' * bool(groups)}."
@@ -106,7 +109,9 @@ def _predict_with_cautions(model: Model, rows: pd.DataFrame, level: float) -> tu
     novel = novelty(model, rows)
     unseen, outside = novel["unseen"] != "", (novel["extrapolation"] != "") & (novel["unseen"] == "")
     predicted = predict(model, rows[~unseen], level, back_transform=True)
-    if model.family.has_likelihood and not model.categories and not model.is_binary:
+    if not model.errors:
+        predicted = predicted[["estimate"]]
+    elif model.family.has_likelihood and not model.categories and not model.is_binary:
         limits = prediction_intervals(model, rows[~unseen], level, back_transform=True)
         predicted = predicted.join(limits[["pred_low", "pred_high"]])
     cautions = []

@@ -8,6 +8,7 @@ from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components import drag_preview
 from glmcore.ui.panels.coefficients import cached_effects, coefficient_panel
 from glmcore.ui.panels.groups import VariancePanel
+from glmcore.ui.panels.penalty import path_and_deviance
 from glmcore.ui.panels.what_if import curve_and_what_if
 from glmcore.ui.server.rerun_scheduler import flush_messages, if_quick, scheduled_rerun
 from glmcore.ui.session.table_cache import Result
@@ -64,5 +65,8 @@ def table_and_curve(work: Workspace, later: list[Callable[[], None]]) -> None:
     if is_large:
         result.start_checks(work.study)
     with right:
-        curve_and_what_if(work, HEIGHT, preview)
+        if result.model.penalty and result.model.penalty.has_path:
+            path_and_deviance(work, result, HEIGHT)
+        else:
+            curve_and_what_if(work, HEIGHT, preview)
     drag_preview.listen_for_drags(work, answered)

@@ -9,6 +9,7 @@ from glmcore.explain.effects import default_step, in_question_first, is_log_of_c
 from glmcore.explain.groups import sentences_on_groups
 from glmcore.explain.labels import transformation_note
 from glmcore.explain.numbers import step_size
+from glmcore.explain.penalty import SHRUNK
 from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.formula.dates import PERIODS
 from glmcore.formula.syntax import Node
@@ -44,7 +45,9 @@ def sentences_panel(work: Workspace, result: Result) -> None:
     if any("an average change" in block for block in blocks):
         held += "Here a change differs from row to row, so it is averaged over the rows used. "
     held += f"{transformation_note(model)} " * bool(model.back_transform)
-    closing = f"{held}These are associations; whether they are causes depends on how the data arose."
+    closing = held + (
+        SHRUNK if model.penalty else "These are associations; whether they are causes depends on how the data arose."
+    )
     blocks.append(tag("p.quiet.small", closing if result.inputs.predictors else "The model has no predictors."))
     st.html(tag("div.prose", *blocks))
     stepped = [pair for pair in stepped_variables(model).items() if not result.columns[pair[1]].is_binary]

@@ -17,6 +17,8 @@ _OPTIONS = {
     "link": "the link",
     "dispersion": "the formula of the spread",
     "power": "the power",
+    "strength": "the strength of the penalty",
+    **dict.fromkeys(("penalty", "mixing", "folds", "unpenalised", "factors"), "the penalty"),
     **dict.fromkeys(("weights", "weighting"), "the weights"),
     **dict.fromkeys(("covariance", "cluster", "strata", "inference"), "the errors"),
     **dict.fromkeys(("smoothing", "smoothness"), "the smoothness"),

@@ -13,6 +13,7 @@ from glmcore.formula.syntax import Name, call, is_call, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.mixed.build import why_no_clustering
 from glmcore.models.model import ModelSpec
+from glmcore.models.penalised.build import why_no_penalty
 from glmcore.ui.session.table_cache import Source
 
 # The links under which the logarithm of an exposure multiplies a rate or a hazard.
@@ -32,6 +33,8 @@ _OPTION_PHRASES = {
     "without": "leaving out rows",
     "correlation": "the correlation {}",
     "missing": "the filling of gaps",
+    "penalty": "the penalty",
+    "strength": "the strength that you set",
 }
 
 
@@ -60,6 +63,13 @@ def with_linked_changes(
         spec = spec.without_spread_by(names_in(formula.response))
     if (spec.family, spec.dispersion) != (old.family, old.dispersion):
         spec = replace(spec, smoothness=())  # it is on the scale of its own likelihood
+    if old.penalty and spec.strength == old.strength:
+        has_same_scale = (spec.family, mean_link(spec), formula.response) == (
+            old.family,
+            mean_link(old),
+            before and before.response,
+        )
+        spec = spec if has_same_scale else replace(spec, strength=None)
     spec = supported_options(spec, formula)
     if spec.formula == old.formula:
         spec, note = without_double_transform(old, spec, formula)
@@ -126,6 +136,10 @@ def supported_options(spec: ModelSpec, formula: Formula) -> ModelSpec:
     link, term = spec.link or family.links[0], correlation_of(spec.correlation)
     if term and not (family.is_normal and link == "identity" and not (formula.random and term.kind == UNSTRUCTURED)):
         spec = replace(spec, correlation=None)
+    if spec.penalty:
+        is_ruled_out = formula.terms and why_no_penalty(spec, formula, family)
+        kept = tuple(name for name in spec.unpenalised if name in formula.names)
+        spec = spec.without_penalty if is_ruled_out else replace(spec.without_errors, unpenalised=kept)
     if not family.takes_dispersion_formula or spec.correlation:
         spec = replace(spec, dispersion=None)
     if spec.correlation and spec.weighting != "sampling":

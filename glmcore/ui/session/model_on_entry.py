@@ -40,7 +40,7 @@ SAMPLING_FIELDS: tuple[str, ...] = (
     "strata",
     "inference",
 )
-SAMPLING_FIELDS += ("missing", "imputations", "auxiliary")
+SAMPLING_FIELDS += ("missing", "imputations", "auxiliary", "penalty", "mixing", "folds", "unpenalised", "factors")
 DEMONSTRATION = "articles", ("poisson", "negative_binomial", "zero_inflated")
 
 

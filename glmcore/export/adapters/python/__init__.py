@@ -22,6 +22,8 @@ _MISSING_FEATURES = {
 
 def python_adapter(model: Model) -> StatsmodelsAdapter | str:
     """The statsmodels adapter for this model, or the reason why statsmodels cannot give its estimates."""
+    if model.penalty:
+        return "statsmodels has no penalty on standardised columns that is tuned as glmnet's is"
     if lacking := [what for feature, what in _MISSING_FEATURES.items() if feature in model.features]:
         return f"statsmodels has no {lacking[0]}"
     adapter = MixedLmAdapter if model.is_mixed else next((a for a in ADAPTERS if family_key(model) in a.families), None)

@@ -8,12 +8,20 @@ from glmcore.export.adapters.r.categories import ClmAdapter, MultinomAdapter
 from glmcore.export.adapters.r.glm import GamAdapter, RGlmAdapter, SvyglmAdapter
 from glmcore.export.adapters.r.mixed import ClmmAdapter, GammAdapter, GlmerAdapter, LmerAdapter, MixedTmbAdapter
 from glmcore.export.adapters.r.nlme import GlsAdapter, LmeAdapter
+from glmcore.export.adapters.r.penalised import PenalisedAdapter
 from glmcore.export.adapters.r.pscl import PsclAdapter
 from glmcore.export.adapters.r.survival import ClogitAdapter, CoxphAdapter, SurvregAdapter
 from glmcore.export.adapters.r.tmb import GlmmTmbAdapter
 from glmcore.models.model import Model
 
-ADAPTERS: tuple[type[RAdapter], ...] = (SvyglmAdapter, RGlmAdapter, GamAdapter, PsclAdapter, ClmAdapter)
+ADAPTERS: tuple[type[RAdapter], ...] = (
+    PenalisedAdapter,
+    SvyglmAdapter,
+    RGlmAdapter,
+    GamAdapter,
+    PsclAdapter,
+    ClmAdapter,
+)
 ADAPTERS += (MultinomAdapter, GlmmTmbAdapter, CoxphAdapter, ClogitAdapter, SurvregAdapter, CustomLikelihoodAdapter)
 ADAPTERS += (LmerAdapter, GlmerAdapter, ClmmAdapter, MixedTmbAdapter, GammAdapter, GlsAdapter, LmeAdapter)
 

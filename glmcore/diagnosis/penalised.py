@@ -1,0 +1,101 @@
+"""The verdict on a penalised model. The tests need plain estimates, so they are made on a fit without the penalty."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from glmcore.diagnosis.battery import CHECKS
+from glmcore.diagnosis.checks import missing, strength
+from glmcore.diagnosis.checks import study as study_check
+from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Remedy
+from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.policy.advice import NO_REMEDY, with_advice
+from glmcore.diagnosis.policy.ranking import rank_findings
+from glmcore.diagnosis.policy.thresholds import FAR_TOO_FEW_EVENTS
+from glmcore.errors import InputError
+from glmcore.families import FAMILIES, Kind
+from glmcore.formula.editing import with_terms
+from glmcore.formula.terms import Term
+from glmcore.models.model import Model
+from glmcore.models.penalised.build import why_no_penalty
+from glmcore.study import Study
+
+# A penalty is itself the cure for too many, related or separating columns, and the spread bears only on intervals.
+OF_THE_PREDICTIONS = ("codes", "linearity", "interaction", "link", "proportional_hazards", "outliers")
+MOST_COEFFICIENTS = 100
+
+
+def unpenalised_version(model: Model) -> Model | None:
+    """The plain fit, on the same rows, of as many of the leading terms as the rows can bear."""
+    plain = replace(model.chosen_spec.without_penalty, cluster=None, power=model.shape.get("power"))
+    try:
+        terms = _leading_terms(model)
+        found = replace(model, chosen_spec=plain).on_same_rows(with_terms(model.design.formula, terms))
+    except InputError:
+        return None
+    return found if found.converged else None
+
+
+def _leading_terms(model: Model) -> list[Term]:
+    """They are ranked at the best strength, so that the verdict does not change with the slider."""
+    y, weights, terms = model.response.y, model.response.weights, [each for each in model.design.terms if each.term]
+    events = float(np.minimum(y @ weights, (1 - y) @ weights)) if model.family.kind is Kind.TRIALS else model.events
+    room = min(min(model.cases, events) / FAR_TOO_FEW_EVENTS, MOST_COEFFICIENTS)
+    if model.design.width <= room:
+        return [each.term for each in terms]
+    sizes = np.where(
+        model.penalty.is_penalised, np.abs(model.penalty.path.coefficients[model.penalty.path.best]), np.inf
+    )
+    ranked = sorted((each for each in terms if sizes[each.columns].any()), key=lambda each: -sizes[each.columns].max())
+    kept = {each.term for each, used in zip(ranked, np.cumsum([e.width for e in ranked]), strict=True) if used <= room}
+    # An interaction is coded by the terms that it contains.
+    return [each.term for each in terms if any(set(each.term) <= set(other) for other in kept)]
+
+
+def penalised_findings(model: Model, brief: bool, study: Study) -> list[Finding]:
+    own = [study_check.check(model, study), strength.check(model)]
+    found = sorted([*filter(None, own), *_of_unpenalised(model, brief, study)], key=lambda finding: -finding.harm)
+    for gaps in rank_findings(list(filter(None, [missing.check(model, study)])))[0]:
+        advice = "A penalised model cannot fill them. Leave out any column that is often empty."
+        found.append(
+            replace(gaps, status="remark", message=f"{gaps.message.partition('. ')[0]}.", advice=advice, remedies=())
+        )
+    return sorted(found, key=lambda finding: finding.status == "ok")
+
+
+def _of_unpenalised(model: Model, brief: bool, study: Study) -> Iterator[Finding]:
+    plain = unpenalised_version(model)
+    if plain is None or not (inputs := inputs_of(plain, study)).n:
+        yield _not_checked("the shapes of the terms, and outlying rows")
+        return
+    faults, others = rank_findings(list(filter(None, (CHECKS[name](inputs) for name in OF_THE_PREDICTIONS))))
+    for fault in with_advice(plain, inputs, faults, brief):
+        remedies = tuple(filter(None, (_under_penalty(remedy, plain, model) for remedy in fault.remedies)))
+        is_same = not fault.remedies or (remedies and remedies[0].label == fault.remedies[0].label)
+        advice = fault.advice if is_same else f"{remedies[0].label}." if remedies else NO_REMEDY
+        yield replace(fault, remedies=remedies, advice=advice, plot=None)
+    yield from others
+    if (count := len(plain.design.formula.terms)) < len(model.design.formula.terms):
+        yield _not_checked(f"the shapes of {f'all but the {count} leading' if count else 'the'} terms")
+
+
+def _not_checked(subject: str) -> Finding:
+    message = f"{NOT_CHECKED}: {subject}, as there are too few rows to fit them without the penalty."
+    return Finding("other_terms", "ok", message, title=NOT_CHECKED, unseen=subject)
+
+
+def _under_penalty(remedy: Remedy, plain: Model, model: Model) -> Remedy | None:
+    """The same change to the penalised model, if a penalty allows it."""
+    new, before = remedy.spec, plain.design.formula.terms
+    formula = new.parsed(model.table)
+    formula = with_terms(
+        formula, [*formula.terms, *(term for term in model.design.formula.terms if term not in before)]
+    )
+    spec = replace(model.spec, without=tuple(dict.fromkeys(model.spec.without + new.without)), strength=None)
+    spec = (
+        spec if (new.family, new.link) == (spec.family, spec.link) else spec.with_family(FAMILIES[new.family], new.link)
+    )
+    spec = spec if new.formula == plain.formula else spec.with_formula(formula)
+    is_refused = why_no_penalty(spec, formula, FAMILIES[new.family]) or new.method or new.covariance or new.cluster
+    return None if is_refused or spec == replace(model.spec, strength=None) else replace(remedy, spec=spec)

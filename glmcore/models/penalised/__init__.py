@@ -1,0 +1,1 @@
+"""Models under the lasso, ridge or elastic net."""
