@@ -56,9 +56,10 @@ def interval_plot(
     if len(labels) > MOST_ROWS:
         hint = f"The first {MOST_ROWS} of {len(labels):,}. {hint}"
     rows = {name: np.where((v > floor) & (v < np.inf), v, np.nan)[:MOST_ROWS] for name, v in columns.items()}
+    with_intervals = ", with intervals" * bool(np.isfinite(rows["low"][: len(labels)]).any())
     null_line = {"x": np.array([] if null is None else [float(null)])}
     tables = {"rows": rows | {"label": text_column(labels[:MOST_ROWS])}, "null": null_line}
-    return Chart(_intervals_layout(title, hint, x_title, null == 1), tables, f"{title}, with intervals. {hint}.")
+    return Chart(_intervals_layout(title, hint, x_title, null == 1), tables, f"{title}{with_intervals}. {hint}.")
 
 
 def interval_plot_height(count: int) -> int:

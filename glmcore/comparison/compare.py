@@ -18,9 +18,7 @@ from glmcore.models.model import Model
 from glmcore.tables.statistics import deviance_explained, information_criterion, wald_test
 
 NO_TEST = JointTest("", np.nan, np.nan, np.nan)
-PENALISED = (
-    "A penalised model has no AIC, BIC or test. Its log score is from refits that choose the strength as it did."
-)
+PENALISED = "A penalised model has no AIC, BIC or test."
 
 
 def compare(*models: Model, folds: int | None = None, names: Sequence[str] | None = None) -> pd.DataFrame:

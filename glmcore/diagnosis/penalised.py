@@ -10,9 +10,7 @@ from glmcore.diagnosis.checks import missing, strength
 from glmcore.diagnosis.checks import study as study_check
 from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Remedy
 from glmcore.diagnosis.inputs import inputs_of
-from glmcore.diagnosis.policy.advice import NO_REMEDY, with_advice
 from glmcore.diagnosis.policy.ranking import rank_findings
-from glmcore.diagnosis.policy.thresholds import FAR_TOO_FEW_EVENTS
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES, Kind
 from glmcore.formula.editing import with_terms
@@ -23,7 +21,8 @@ from glmcore.study import Study
 
 # A penalty is itself the cure for too many, related or separating columns, and the spread bears only on intervals.
 OF_THE_PREDICTIONS = ("codes", "linearity", "interaction", "link", "proportional_hazards", "outliers")
-MOST_COEFFICIENTS = 100
+EVENTS_PER_COEFFICIENT, MOST_COEFFICIENTS = 5, 100  # in the fit without the penalty
+MOST_TRIED = 2  # of a fault's remedies, as each takes a cross-validation
 
 
 def unpenalised_version(model: Model) -> Model | None:
@@ -41,7 +40,7 @@ def _leading_terms(model: Model) -> list[Term]:
     """They are ranked at the best strength, so that the verdict does not change with the slider."""
     y, weights, terms = model.response.y, model.response.weights, [each for each in model.design.terms if each.term]
     events = float(np.minimum(y @ weights, (1 - y) @ weights)) if model.family.kind is Kind.TRIALS else model.events
-    room = min(min(model.cases, events) / FAR_TOO_FEW_EVENTS, MOST_COEFFICIENTS)
+    room = min(min(model.cases, events) / EVENTS_PER_COEFFICIENT, MOST_COEFFICIENTS)
     if model.design.width <= room:
         return [each.term for each in terms]
     sizes = np.where(
@@ -55,13 +54,13 @@ def _leading_terms(model: Model) -> list[Term]:
 
 def penalised_findings(model: Model, brief: bool, study: Study) -> list[Finding]:
     own = [study_check.check(model, study), strength.check(model)]
-    found = sorted([*filter(None, own), *_of_unpenalised(model, brief, study)], key=lambda finding: -finding.harm)
+    found = [*filter(None, own), *_of_unpenalised(model, brief, study)]
     for gaps in rank_findings(list(filter(None, [missing.check(model, study)])))[0]:
         advice = "A penalised model cannot fill them. Leave out any column that is often empty."
         found.append(
             replace(gaps, status="remark", message=f"{gaps.message.partition('. ')[0]}.", advice=advice, remedies=())
         )
-    return sorted(found, key=lambda finding: finding.status == "ok")
+    return sorted(found, key=lambda finding: (finding.status == "ok", finding.status == "remark"))
 
 
 def _of_unpenalised(model: Model, brief: bool, study: Study) -> Iterator[Finding]:
@@ -70,14 +69,38 @@ def _of_unpenalised(model: Model, brief: bool, study: Study) -> Iterator[Finding
         yield _not_checked("the shapes of the terms, and outlying rows")
         return
     faults, others = rank_findings(list(filter(None, (CHECKS[name](inputs) for name in OF_THE_PREDICTIONS))))
-    for fault in with_advice(plain, inputs, faults, brief):
-        remedies = tuple(filter(None, (_under_penalty(remedy, plain, model) for remedy in fault.remedies)))
-        is_same = not fault.remedies or (remedies and remedies[0].label == fault.remedies[0].label)
-        advice = fault.advice if is_same else f"{remedies[0].label}." if remedies else NO_REMEDY
-        yield replace(fault, remedies=remedies, advice=advice, plot=None)
+    for place, fault in enumerate(faults):
+        remedies = list(filter(None, (_under_penalty(remedy, plain, model) for remedy in fault.remedies)))[:MOST_TRIED]
+        is_tried = not (brief and place)
+        yield _with_remedies(
+            fault, [remedy for remedy in remedies if is_tried and _predicts_better(remedy, model)], is_tried
+        )
     yield from others
     if (count := len(plain.design.formula.terms)) < len(model.design.formula.terms):
         yield _not_checked(f"the shapes of {f'all but the {count} leading' if count else 'the'} terms")
+
+
+def _with_remedies(fault: Finding, remedies: list[Remedy], is_tried: bool) -> Finding:
+    """The fault's first sentence, as the others are about the plain fit. It is a remark unless something mends it."""
+    message = fault.message if fault.check == "codes" else f"{fault.message.partition('. ')[0].rstrip('.')}."
+    if not remedies:
+        message += " Nothing that was tried predicts held-out rows clearly better." * is_tried
+        return replace(fault, status="remark", message=message, advice="", remedies=(), plot=None)
+    advice = fault.advice if fault.check in ("codes", "outliers") else f"{remedies[0].label}."
+    return replace(fault, message=message, advice=advice, remedies=tuple(remedies), plot=None)
+
+
+def _predicts_better(remedy: Remedy, model: Model) -> bool:
+    """Whether it lowers the held-out deviance by more than the error of that gain, where the two can be compared."""
+    try:
+        other = remedy.spec.fit(model.recipe, model.limits)
+        old, new = model.penalty.path, other.penalty.path
+    except InputError:
+        return False
+    if other.family.name != model.family.name or not np.array_equal(other.response.y, model.response.y):
+        return True
+    gains = old.by_fold[:, old.best] - new.by_fold[:, new.best]
+    return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _not_checked(subject: str) -> Finding:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.diagnosis.battery import run_checks
-from glmcore.diagnosis.checks import dispersion, missing
+from glmcore.diagnosis.checks import dispersion, missing, overfitting
 from glmcore.diagnosis.checks import study as study_check
 from glmcore.diagnosis.finding import Finding
 from glmcore.diagnosis.frequency_tables import by_case, with_weights_of
@@ -46,6 +46,7 @@ def _ranked_findings(model: Model, brief: bool, study: Study) -> list[Finding]:
     if declared and declared.remedies:  # the other tests were made on a model that is known to be wrong
         found = [declared, *(replace(fault, remedies=(), symptom=True) for fault in faults), *others]
     else:
+        faults = faults if model.imputation else [overfitting.with_lasso(fault, cases, study) for fault in faults]
         faults = with_advice(cases, inputs, faults, brief or cases.n > MANY_ROWS)
         faults = faults if cases is plain else [with_weights_of(model, fault) for fault in faults]
         found = [*faults, *filter(None, [declared]), *others]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmcore.formula.editing import factor_columns
 from glmcore.formula.syntax import Name, names_in
-from glmcore.formula.terms import Formula
+from glmcore.formula.terms import Formula, Term
 from glmcore.formula.values import LOGICAL, Factor, as_factor
 from glmcore.models.model import Model
 from glmcore.preparation.columns import Columns
@@ -108,13 +108,22 @@ class ModelInputs:
         return extrapolation_notes(fitted, given, 1, MOST_ROWS_TO_COMPARE)[0] or None
 
 
+def term_sizes(model: Model) -> dict[Term, float]:
+    """For each term that a penalty keeps, the size of its largest coefficient times that column's SD."""
+    if not model.penalty:
+        return {}
+    sizes = np.maximum.reduceat(np.abs(model.penalty.standardised), [each.start for each in model.design.terms])
+    return {
+        each.term: size for each, size in zip(model.design.terms, sizes.tolist(), strict=True) if size and each.term
+    }
+
+
 def leading_predictors(model: Model, only_kept: bool = False) -> list[str]:
     """The predictors in the formula's order, or under a penalty from the largest effect down."""
     names = predictors_of(model.design.formula)
     if not model.penalty:
         return names
     sizes = dict.fromkeys(names, 0.0)
-    for coefficient, size in zip(model.coefficients, np.abs(model.penalty.standardised), strict=True):
-        for name in names_in(*coefficient.term) if size else ():
-            sizes[name] = max(sizes.get(name, 0), size)
+    for term, size in term_sizes(model).items():
+        sizes |= {name: size for name in names_in(*term) if size > sizes.get(name, 0)}
     return sorted((name for name in names if sizes[name] or not only_kept), key=lambda name: -sizes[name])

@@ -40,6 +40,7 @@ def effect_cells(model: Model, effects: Sequence[Effect], style: TableStyle, is_
     for (part, term), own in _by_term(effects):
         is_ratio = ratio_name(model, part) is not None
         figures = [[style.estimate(e.value, e.low, e.high, is_ratio), style.p(e.p_value)] for e in own]
+        figures = [["Left out", ""] if e.role == "dropped" else each for e, each in zip(own, figures, strict=True)]
         if not is_crude and (partners := _unseen_zeros(model, part, term)):
             figures = [[f"Varies with {listing(partners)}", ""]] * len(own)
         if own[0].role == "curve":

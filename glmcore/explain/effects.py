@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.coding import Coefficient, Part
+from glmcore.effects.scenario import term_sizes
 from glmcore.explain.labels import measured_column, typical_subject
 from glmcore.explain.numbers import short, step_size
 from glmcore.families import Kind
@@ -44,6 +45,7 @@ class Effect:
     moves: Mapping[Node, "ColumnChange"] = field(
         default_factory=dict
     )  # the same for each such variable of an interaction
+    size: float = 0  # under a penalty: the `term_sizes` of its term
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
     bare: dict[Node, Column] = {v: columns[v.name] for v in chosen if isinstance(v, Name)}
     numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
     found, dropped = [], model.penalty.is_dropped if model.penalty else np.zeros(len(numbers), dtype=bool)
+    sizes = term_sizes(model)
     for part in model.parts:
         shared = _shared_columns(part)
         for j in range(part.columns.start, part.columns.stop):
@@ -171,8 +174,8 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
             moves = {
                 v: m for v in coefficient.term if v in chosen and (m := _column_change(part, (v,), chosen, columns))
             }
-            figures = estimate, p_value, step, value, low, high
-            found.append(Effect(coefficient.name, part, coefficient, label, detail, role, *figures, move, moves))
+            figures = estimate, p_value, step, value, low, high, move, moves, sizes.get(coefficient.term, 0)
+            found.append(Effect(coefficient.name, part, coefficient, label, detail, role, *figures))
     return found
 
 
@@ -181,7 +184,8 @@ def is_in_question(effect: Effect, study: Study) -> bool:
 
 
 def in_question_first(effects: list[Effect], study: Study) -> list[Effect]:
-    return sorted(effects, key=lambda effect: not is_in_question(effect, study)) if study.effects else effects
+    """The effects in question, and then the others: in the formula's order, or under a penalty from the largest."""
+    return sorted(effects, key=lambda effect: (not is_in_question(effect, study), -effect.size))
 
 
 def _column_change(

@@ -65,7 +65,9 @@ def equations(model: Model, table: pd.DataFrame) -> list[str]:
         for coefficient, value in zip(model.coefficients[part.columns], estimates[part.columns], strict=True):
             if coefficient.in_smooth:
                 pieces.append(f"+ {_latex_text(plain_name(coefficient.term[0]))}")
-            elif not math.isnan(value) and (coefficient.term or coefficient.name.endswith("(Intercept)")):
+            elif not (math.isnan(value) or (model.penalty and value == 0)) and (
+                coefficient.term or coefficient.name.endswith("(Intercept)")
+            ):
                 sign = "- " if value < 0 else "+ "
                 pieces.append(sign + _latex_product(part, _latex_magnitude(value), coefficient))
         if pieces := list(dict.fromkeys(pieces)):

@@ -30,7 +30,7 @@ def headline_figures(model: Model, left_out: dict[str, int]) -> list[HeadlineFig
     """Rows used, R², AIC, the overall test and dispersion. `left_out` counts by reason the rows removed beforehand."""
     figures = statistics(model)
     if model.penalty:
-        apparent = replace(_r_squared_figure(model, figures), note="on the rows that it was fitted to")
+        apparent = replace(_r_squared_figure(model, figures), note="on its own rows")
         strength = HeadlineFigure("Penalty strength", strength_text(model.penalty.strength), strength_note(model))
         return [
             _rows_figure(model, left_out),

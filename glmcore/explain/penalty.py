@@ -12,6 +12,7 @@ from glmcore.models.penalised.penalty import RESAMPLES
 
 TITLES = {"lasso": "lasso", "ridge": "ridge", "elastic_net": "elastic net"}
 SHRUNK = "These say how the model predicts. They are shrunk, and a term that is kept may stand in for one that is not."
+TILT = "A penalty draws the fitted values together, so their residuals may rise with them. That is no fault."
 KEPT_TITLE, KEPT_HEADER = "How often resamples keep each term", ["Term", "Coefficient × SD", "Kept in"]
 
 
@@ -61,7 +62,7 @@ def penalty_figures(model: Model) -> list[tuple[str, str, str]]:
     if not penalty.has_path:
         return [kept, ("Held-out deviance", MISSING, "the folds cannot be fitted")]
     own, none = penalty.path.deviance_at(penalty.strength), penalty.path.deviances[0]
-    return [kept, ("Held-out deviance", number(own, 4), f"a row; {number(none, 4)} at the strongest")]
+    return [kept, ("Held-out deviance", number(own, 4), f"per row; {number(none, 4)} at the strongest")]
 
 
 def penalty_methods(model: Model) -> list[str]:

@@ -40,6 +40,8 @@ class Trail:
     def of(
         cls, stops: Sequence[TrailStep], effects: Sequence[pd.DataFrame], columns: Columns, omitted: Sequence[str]
     ) -> "Trail":
+        if stops[-1].spec.penalty:  # whose effects have no intervals to follow
+            effects, omitted = [each.iloc[:0] for each in effects], []
         table = joined(effects)
         categories = list(map(columns.labels.level, table["response"], table["category"]))
         names = [_effect_name(*each, columns) for each in zip(table["column"], table["level"], categories, strict=True)]
@@ -104,7 +106,11 @@ class Trail:
     def notes(self) -> list[str]:
         """Footnotes for the table of effects, on its quartiles and on the predictors that it omits."""
         units = set(self.responses.values())
-        notes = [f"Effects are changes in {self.labels.of_term(unit)}." for unit in units if len(units) == 1 and unit]
+        notes = [
+            f"Effects are changes in {self.labels.of_term(unit)}."
+            for unit in units
+            if len(units) == 1 and unit.startswith("the log ")
+        ]
         if self.table["from"].notna().any():
             notes.append("A number's effect is for the rise beside it, which is from its lower quartile to its upper.")
         if (self.table.dropna(subset="from").groupby("column")[["from", "to"]].nunique() > 1).any(axis=None):
@@ -119,6 +125,8 @@ class Trail:
                 f"These changes follow from what is known of the study{gaps}, and no test of the residuals chose them."
             )
         opening = f"The data that the model was fitted to also suggested {counted(count, 'change')} to it."
+        if self.stops[-1].spec.penalty:
+            return f"{opening} Validation does not repeat that search, so only new data can confirm what it gained."
         if len({replace(stop.spec, covariance=None, cluster=None) for stop in self.stops}) == 1:
             return f"{opening} Only the standard errors were changed, so the estimates were not chosen by the data."
         return (

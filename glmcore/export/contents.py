@@ -129,5 +129,5 @@ def chart_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
     if as_log_linear(model):
         found["Mosaic"] = lambda: mosaic_plot(model, table_factors(model))
     found |= survival_makers(analysis) | curve_makers(analysis) | surface_makers(analysis)
-    found |= missing_chart_makers(analysis) | penalty_chart_makers(model)
+    found |= missing_chart_makers(analysis) | penalty_chart_makers(analysis)
     return found | caterpillar_makers(analysis) | _diagnostic_makers(model)

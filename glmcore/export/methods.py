@@ -6,6 +6,7 @@ from functools import partial
 
 from glmcore.design.groups import RandomDesign
 from glmcore.diagnosis.allowance import ignored_facts
+from glmcore.diagnosis.finding import NOT_CHECKED
 from glmcore.diagnosis.model_layout import study_of
 from glmcore.diagnosis.study_phrases import aim, statement
 from glmcore.errors import counted, listing, upper_first
@@ -44,7 +45,8 @@ def methods_paragraph(analysis: FittedAnalysis) -> str:
     model = analysis.model
     if unknown := sorted(model.features - features.DESCRIBED):
         return f"The model was fitted in GLM Explorer with {listing(unknown)}, whose methods are not described here."
-    checked = f"The fit was put through {counted(len(analysis.findings), 'diagnostic check')}."
+    count = sum(each.title != NOT_CHECKED for each in analysis.findings)
+    checked = f"The fit was put through {counted(count, 'diagnostic check')}."
     unadjusted = (
         "No p-value or interval is adjusted for the choice of model, nor for multiple comparisons unless its table "
         "says so."

@@ -7,9 +7,9 @@ import pandas as pd
 
 from glmcore.charts.base import Chart
 from glmcore.charts.penalty import coefficient_path_plot, held_out_deviance_plot
-from glmcore.explain.effects import coefficient_titles
 from glmcore.explain.penalty import KEPT_HEADER, KEPT_TITLE, kept_note, kept_rows
 from glmcore.explain.tables import WordedTable
+from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.document import Block, Figure
 from glmcore.export.paper_tables import table_blocks
 from glmcore.models.model import Model
@@ -26,21 +26,23 @@ def penalty_table_makers(model: Model) -> dict[str, Callable[[], pd.DataFrame]]:
     return {PATH_TITLE: partial(penalty_path, model), **resampled}
 
 
-def penalty_chart_makers(model: Model) -> dict[str, Callable[[], Chart]]:
+def penalty_chart_makers(analysis: FittedAnalysis) -> dict[str, Callable[[], Chart]]:
+    model = analysis.model
     if not (model.penalty and model.penalty.has_path):
         return {}
-    path = partial(coefficient_path_plot, model, [*coefficient_titles(model).values()])
+    path = partial(coefficient_path_plot, model, [each.label for each in analysis.effects])
     return {"Path of the coefficients": path, "Held-out deviance": partial(held_out_deviance_plot, model)}
 
 
-def penalty_blocks(model: Model) -> Iterator[Block]:
-    if charts := [draw() for draw in penalty_chart_makers(model).values()]:
+def penalty_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
+    model = analysis.model
+    if charts := [draw() for draw in penalty_chart_makers(analysis).values()]:
         yield Figure(
             charts,
             "The coefficients and the cross-validated deviance against the strength. The solid line is the model's; "
             "the dashed ones are the best, and the strongest within one standard error of it.",
         )
     if KEPT_TITLE in penalty_table_makers(model):
-        rows = kept_rows(model, [*coefficient_titles(model).values()])
+        rows = kept_rows(model, [each.label for each in analysis.effects])
         note = f"These are the {MOST_KEPT} most often kept. " * (len(rows) > MOST_KEPT) + kept_note(model)
         yield from table_blocks(WordedTable(KEPT_TITLE, KEPT_HEADER, rows[:MOST_KEPT], kept_in_resamples(model), note))

@@ -21,7 +21,7 @@ from glmcore.explain.headline import headline_figures
 from glmcore.explain.labels import range_phrases, rows_left_out, spread_note, transformation_note
 from glmcore.explain.log_linear import as_log_linear, log_linear_finding, table_factors
 from glmcore.explain.numbers import MISSING, fixed, number, percent, ratio
-from glmcore.explain.penalty import SHRUNK, dropped_note
+from glmcore.explain.penalty import SHRUNK, TILT, dropped_note
 from glmcore.explain.sentences import effect_sentences, overall_sentences
 from glmcore.explain.tables import TableStyle
 from glmcore.export.analysis import FittedAnalysis
@@ -151,7 +151,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
         yield Figure([mosaic_plot(model, table_factors(model))], caption)
     yield from observed_blocks(analysis)
     yield from _coefficient_tables(analysis)
-    yield from (*penalty_blocks(model), *effect_blocks(analysis))
+    yield from (*penalty_blocks(analysis), *effect_blocks(analysis))
     if model.is_mixed:
         yield from _group_variation_blocks(model, analysis)
     if by_part := effect_sentences(model, in_question_first(analysis.effects, analysis.study), level):
@@ -285,4 +285,5 @@ def _verdict_section(analysis: FittedAnalysis) -> Iterator[Block]:
     if passed := [[f.check.replace("_", " ").capitalize(), f.message] for f in found if f.has_passed]:
         yield Grid("Checks that found no fault", ["Check", "Result"], passed, [False, False])
     yield from hazard_test_blocks(analysis)
-    yield Figure(diagnostic_plots(model), f"Diagnostic plots{' of one filled set' * bool(model.imputation)}.")
+    caption = f"Diagnostic plots{' of one filled set' * bool(model.imputation)}."
+    yield Figure(diagnostic_plots(model), caption + f" {TILT}" * bool(model.penalty))

@@ -94,7 +94,7 @@ def _own_calls(analysis: FittedAnalysis) -> Iterator[TableCall]:
     if model.imputation:
         complete = model_identity(analysis.spec.on_complete_rows, analysis.steps)
         yield TableCall("Filled against complete rows", "coefficients", level, (complete,))
-    if analysis.stops:
+    if analysis.stops and not model.penalty:
         models = tuple(model_identity(stop.spec, analysis.steps) for stop in analysis.stops)
         followed = level | {"columns": followed_columns(model, analysis.study)[0]}
         yield TableCall("Average effects under each model", "effects_by_model", followed, models)

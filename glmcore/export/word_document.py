@@ -11,6 +11,7 @@ POINT = 12_700  # Word's lengths are in English Metric Units
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = 595 * POINT, 842 * POINT, 62 * POINT
 TEXT_WIDTH = PAGE_WIDTH - 2 * MARGIN
 WIDEST_TABLE, WIDEST_CELL = 108, 24  # in characters. Word also refuses a table of more than 63 columns.
+NARROWEST = 7  # characters, so that a short heading is not broken when the others crowd it
 INK, ACCENT, QUIET = "1D232B", "1F4E79", "59626E"
 # Size, colour, and the space before and after, in points.
 _STYLES = {
@@ -118,6 +119,7 @@ def _add_table(file: Any, grid: Grid) -> None:
     fixed = sum(need for need, wrapped in zip(needs, wraps, strict=True) if not wrapped)
     squeeze = min(max(WIDEST_TABLE - fixed, WIDEST_CELL) / max(sum(needs) - fixed, 1), 1)
     shares = [need * squeeze if wrapped else need for need, wrapped in zip(needs, wraps, strict=True)]
+    shares = [max(share, NARROWEST * sum(shares) / WIDEST_TABLE) for share in shares]
     for column, share in zip(table.columns, shares, strict=True):
         column.width = int(TEXT_WIDTH * share / sum(shares))
     style = file.styles["Cell"].style_id

@@ -12,6 +12,7 @@ from glmcore.validation.horizon import chosen_horizon
 from glmcore.validation.inseparable import is_split_by_time
 
 METHODS = BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT = "bootstrap", "cross-validation", "hold-out"
+FEWEST_EVENTS_TO_BOOTSTRAP = 3  # for each slope
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,19 @@ class Scheme:
         )  # each refit is then a cross-validation of its own
         # A smooth or a lasso takes repeated rows for a pattern, and a few groups are too coarse to resample.
         suits_bootstrap = has_independent_trials(model) and not (model.smooths or model.penalty) and groups is None
+        suits_bootstrap = suits_bootstrap and not _can_learn_its_rows(model)
         return replace(
             self,
             method=self.method or (HOLD_OUT if self.period else BOOTSTRAP if suits_bootstrap else CROSS_VALIDATION),
             resamples=self.resamples or int(np.clip(2_000_000 // model.n, 20, 50 if is_tuned else 200)),
-            repeats=1 if is_series else self.repeats or int(np.clip(10_000 // model.n, 1, 2 if is_tuned else 5)),
+            repeats=1 if is_series else self.repeats or int(np.clip(10_000 // model.n, 1, 2 if model.penalty else 5)),
             period=period,
             groups=groups,
             horizon=chosen_horizon(model, self.horizon),
         )
+
+
+def _can_learn_its_rows(model: Model) -> bool:
+    """Whether a model of events is so free that the bootstrap, whose refits have seen most rows, flatters it."""
+    y, weights = model.response.y, model.response.weights
+    return model.fit.rank > 1 + min(y @ weights, (1 - y) @ weights) / FEWEST_EVENTS_TO_BOOTSTRAP

@@ -55,6 +55,12 @@ def call(expectation, model, data, options, folder):
         return table[~table.index.str.startswith("s(")]
     if name == "survival_curve":
         return table.set_axis([f"{row.level}/{row.time:g}" for row in table.itertuples()])
+    if name == "subgroups":
+        return table.set_axis([f"{row.column}/{row.level}" for row in table.itertuples()])
+    if name == "johnson_neyman":
+        return table.sort_values("at", ignore_index=True)
+    if name == "stepwise":
+        return table.tail(1).set_axis(["chosen"])
     return table
 
 

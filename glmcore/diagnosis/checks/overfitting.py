@@ -19,6 +19,7 @@ from glmcore.models.penalised.build import why_no_penalty
 from glmcore.study import Study
 
 FEWEST_SLOPES = 3  # with fewer there is nothing to simplify
+CURED_BY_A_PENALTY = ("overfitting", "separation", "collinearity", "convergence")
 MOST_SETTINGS = 5  # of a number that an experimenter chose
 
 
@@ -88,27 +89,28 @@ def _check(inputs: CheckInputs) -> Finding:
     if model.spec.method == "firth":
         effect = "Firth's method curbs the exaggeration, but new rows will be predicted less well than these."
         return replace(found, status="remark", message=f"{cause} {effect}", advice="Prefer fewer terms.")
-    lasso = _lasso(model, inputs.study)
     fewer = "Keep fewer terms, chosen by what is known of the subject and not by their p-values."
+    can_shrink = not (inputs.study.has_aim or why_no_penalty(model.spec, model.design.formula, model.family))
     effect = "Effects come out too large, and the" if support.unit != "row" else "The"
     return replace(
         found,
         status="serious" if support.each < FAR_TOO_FEW_EVENTS else "warning",
         message=f"{cause} {effect} fit is better here than it would be in new data.",
-        advice="Shrink the coefficients by a penalty, whose strength cross-validation chooses."
-        if lasso and inputs.study.predicts
-        else fewer + " If the aim is only to predict, use a penalty." * bool(lasso and not inputs.study.effects),
-        remedies=lasso * inputs.study.predicts + _remedies(model),
+        advice=fewer + " If the aim is only to predict, use a penalty." * can_shrink,
+        remedies=_remedies(model),
     )
 
 
-def _lasso(model: Model, study: Study) -> tuple[Remedy, ...]:
-    """The remedy that costs the intervals, if the model can take it."""
+def with_lasso(fault: Finding, model: Model, study: Study) -> Finding:
+    """Where the aim is to predict, a fault that comes of too many coefficients has the lasso for its first remedy."""
     formula = model.design.formula
+    if not (study.predicts and fault.check in CURED_BY_A_PENALTY and is_overfitted(model)):
+        return fault
     if why_no_penalty(model.spec, formula, model.family):
-        return ()
+        return fault
     spec = replace(model.spec.without_errors, penalty="lasso", unpenalised=study.spared(names_in(*formula.variables)))
-    return (Remedy("Use the lasso", spec),)
+    advice = "Shrink the coefficients by a penalty, whose strength cross-validation chooses."
+    return replace(fault, advice=advice, remedies=(Remedy("Use the lasso", spec), *fault.remedies))
 
 
 def _remedies(model: Model) -> tuple[Remedy, ...]:

@@ -15,6 +15,9 @@ def check(model: Model) -> Finding:
         path = penalty.path
     except InputError as error:
         return Finding("penalty", "ok", f"{NOT_CHECKED}: {subject}. {error}", title=NOT_CHECKED, unseen=subject)
+    if path.is_cut_short and penalty.strength <= path.strengths[-1]:
+        subject = "strengths below the path's weakest, which is also its best"
+        return Finding("penalty", "ok", f"{NOT_CHECKED}: {subject}.", title=NOT_CHECKED, unseen=subject)
     best, error_of_best = path.deviances[path.best], path.errors[path.best]
     if not (own := path.deviance_at(penalty.strength)) <= best + error_of_best * (1 + 1e-9):
         is_weak = penalty.strength < path.strengths[path.best]
@@ -28,7 +31,7 @@ def check(model: Model) -> Finding:
             (Remedy("Use the best strength", replace(model.spec, strength=None)),),
             title=f"Too {'weak' if is_weak else 'strong'} a penalty",
         )
-    if path.one_error == 0:
+    if path.one_error == 0 and path.starts_empty:
         without = (
             "the unpenalised terms alone" if penalty.problem.is_free[penalty.problem.has_intercept :].any() else "none"
         )

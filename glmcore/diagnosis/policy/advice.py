@@ -31,7 +31,6 @@ from glmcore.study import NO_STUDY, Study
 
 OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
 OF_THE_FAMILY = ("dispersion", "variance", "distribution")
-CURED_BY_A_PENALTY = ("separation", "collinearity")
 SIGNS = {
     "linearity": "a curve",
     "interaction": "an interaction",
@@ -56,8 +55,6 @@ def with_advice(model: Model, inputs: CheckInputs | None, faults: list[Finding],
         faults = _without_false_outliers(inputs, faults)
         rescaled = _led_by_log_scale(inputs, faults)
         faults = rescaled or judged_by_effect(inputs, _led_by_outliers(inputs, faults) or faults)
-    if faults[0].check in CURED_BY_A_PENALTY:
-        faults = next((led_by(f, faults) for f in faults if f.remedies and f.remedies[0].spec.penalty), faults)
     first, *rest = faults
     first = _with_working_remedies(refits, study, first, None if not brief else 0 if first.status == "remark" else 2)
     is_stuck = not first.remedies and first.status != "remark" and first.check not in (*BLOCKING, "overfitting")

@@ -1,6 +1,6 @@
 """The whole table's estimates at each strength, and how well each predicts the rows that a fold holds out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,12 @@ class PenaltyPath:
     coefficients: Floats  # by strength, times their columns' SDs
     deviances: Floats  # the mean for a held-out row; NaN where some fold has no fit
     errors: Floats
-    folds: int
+    by_fold: Floats  # the deviances, by fold and strength
+    starts_empty: bool = True  # or else it was moved down from where nothing is kept
+
+    @property
+    def folds(self) -> int:
+        return len(self.by_fold)
 
     @cached_property
     def best(self) -> int:
@@ -28,6 +33,11 @@ class PenaltyPath:
         """The place of the greatest strength whose deviance is within one standard error of the least."""
         return int(np.argmax(self.deviances <= self.deviances[self.best] + self.errors[self.best]))
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the weakest strength is clearly better than the one before, so that a weaker may be better still."""
+        return self.best == len(self.strengths) - 1 and self.deviances[-2] - self.deviances[-1] > self.errors[-1] / 100
+
     def deviance_at(self, strength: float) -> float:
         return float(np.interp(-np.log(strength), -np.log(self.strengths), self.deviances, right=np.nan))
 
@@ -36,8 +46,10 @@ def cross_validate(problem: ElasticNet, held_out: Floats) -> PenaltyPath:
     """`held_out` has the share of each row that each fold holds out."""
     path = _path_over(problem, held_out, problem.usual_strengths)
     # A ridge's usual path ends while it still shrinks much, which is too soon for a long table.
-    if problem.mixing < 0.1 and path.best == len(path.strengths) - 1:
-        return _path_over(problem, held_out, path.strengths * max(problem.mixing, 1e-3))
+    for _ in range(2 * (problem.mixing < 0.1)):
+        if path.is_cut_short:
+            lower = path.strengths * path.strengths[-20] / path.strengths[0]
+            path = replace(_path_over(problem, held_out, lower), starts_empty=False)
     return path
 
 
@@ -57,4 +69,4 @@ def _path_over(problem: ElasticNet, held_out: Floats, strengths: Floats) -> Pena
             "Give one, or choose a link that keeps every mean in range."
         )
     errors = np.sqrt(shares @ (means - deviances) ** 2 / (len(sizes) - 1))
-    return PenaltyPath(strengths, whole, deviances, errors, len(sizes))
+    return PenaltyPath(strengths, whole, deviances, errors, means)

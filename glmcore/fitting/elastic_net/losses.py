@@ -28,7 +28,10 @@ class Loss(ABC):
         self.weights = times * response.weights / self.totals[:, None]
 
     def eta(self, coefficients: Floats, rows: slice | Integers = slice(None)) -> Floats:
-        eta = coefficients @ self.columns[:, rows]
+        columns = self.columns
+        if len(columns) > columns.shape[1] and (used := np.atleast_2d(coefficients).any(axis=0)).mean() < 0.3:
+            coefficients, columns = coefficients[..., used], columns[used]  # a wide table's are mostly zero
+        eta = coefficients @ columns[:, rows]
         return eta if self.offset is None else eta + self.offset[rows]
 
     @abstractmethod

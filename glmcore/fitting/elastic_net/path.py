@@ -12,7 +12,7 @@ from glmcore.fitting.elastic_net.systems import NewtonSystems
 from glmcore.support.arrays import Floats, Integers, Mask
 from glmcore.support.interruption import checkpoint
 
-MOST_STEPS = 60
+MOST_STEPS, FEWEST_ENTERING = 100, 8
 # The last step's length, in the root of the deviance, against the null model's and against the strength.
 LOOSE, LOOSE_BY_STRENGTH, TIGHT = 5e-3, 0.5, 1e-10
 STALE, OVERSHOT = 0.15, 1.6  # the curvature that a step met, over what it allowed for: off 1 by this, or above that
@@ -87,7 +87,8 @@ class PathSolver:
         penalties, is_free, systems = self.penalties, self._is_free[which], self.systems
         bounds, is_in = strength * penalties.lasso[which], penalties.norms(points) > 0
         excess = penalties.norms(pulls) - bounds
-        active = is_in | (excess > 0) | is_free
+        active = is_in | is_free
+        active |= _entering(np.where(active, 0, excess), is_in)
         signs = penalties.directions(np.where(is_in, points, pulls)) * (active & ~is_free)
         residuals = (pulls - bounds * signs) * active
         # A block has no direction at zero, so its curvature is taken a short way along its pull.
@@ -107,7 +108,10 @@ class PathSolver:
 
     def _stop_at_zero(self, k: int, point: Floats, target: Floats, signs: Floats) -> Floats:
         """Go towards the target. Whenever a coefficient reaches zero, hold it there, and aim the others anew."""
-        solver, held = self.systems.solvers[k], list[tuple[int, Floats]]()
+        solver, held = (
+            self.systems.solvers[k],
+            np.empty((0, len(point))),
+        )  # a root of what holding takes from the inverse
         blocks = self.penalties.block_of[self.systems.places[k]] if self.penalties.blocks else np.arange(len(point))
         is_held: Mask = np.zeros(len(point), dtype=bool)
 
@@ -122,10 +126,16 @@ class PathSolver:
             for j in (blocks == blocks[crossing[first]]).nonzero()[0].tolist():
                 unit = np.zeros(len(point))
                 unit[j] = 1
-                response = solver(unit)  # of every coefficient, to a push on this one
-                for earlier, its_response in held:
-                    response -= its_response * response[earlier]
-                held.append((j, response / response[j]))
-                target, is_held[j] = target - held[-1][1] * target[j], True
+                response = solver(unit) - held[:, j] @ held  # of every coefficient, to a push on this one
+                held = np.vstack([held, response / np.sqrt(response[j])])
+                target, is_held[j] = target - response * (target[j] / response[j]), True
             target[is_held] = 0
         return target
+
+
+def _entering(excess: Floats, is_in: Mask) -> Mask:
+    """The columns whose pull most exceeds their penalty. Of many that are alike, nearly all would leave at once."""
+    entering, most = excess > 0, FEWEST_ENTERING + int(is_in.sum() // (2 * len(is_in)))
+    for i in np.flatnonzero(entering.sum(axis=1) > most):
+        entering[i] = excess[i] >= np.partition(excess[i], -most)[-most]
+    return entering

@@ -27,7 +27,7 @@ from glmcore.models.spec import FitOptions
 from glmcore.support.arrays import Floats
 
 FOLDS, FEWEST_FOLDS, MOST_FOLDS = 10, 3, 100
-MOST_PATHS = 4  # that a table remembers
+MOST_PATHS = 6  # that a table remembers
 KnownPaths = dict[FitOptions, PenaltyPath]
 
 
@@ -121,10 +121,11 @@ def _resampling_units(spec: FitOptions, rows: pd.DataFrame, response: Response, 
 def _path(
     problem: ElasticNet, spec: FitOptions, rows: pd.DataFrame, units: ResamplingUnits, known: KnownPaths
 ) -> PenaltyPath:
-    if (path := known.get(key := replace(spec, strength=None))) is None:
-        path = known[key] = cross_validate(problem, _held_out(spec, rows, units))
-        for oldest in list(known)[:-MOST_PATHS]:
-            known.pop(oldest, None)
+    key = replace(spec, strength=None)
+    found = known.pop(key, None)  # to put it back as the latest
+    path = known[key] = found or cross_validate(problem, _held_out(spec, rows, units))
+    for oldest in list(known)[:-MOST_PATHS]:
+        known.pop(oldest, None)
     return path
 
 

@@ -158,7 +158,9 @@ def _effect_table(work: Workspace, results: dict[str, Result], legend: str) -> N
     header = [f"{name}: {measure_name(model, model.parts[0]).lower()}" for name, model in models.items()]
     flat = table.set_axis([f"{name}_{figure}" for name, figure in table.columns], axis=1)
     notes += [IN_INTERACTION] * any(map(interacting_pairs, models.values()))
-    text = " ".join([f"Each model as it was pinned, with {percent(view.level)} intervals.", *notes])
+    intervals = f", with {percent(view.level)} intervals" * any(model.errors for model in models.values())
+    notes += ["A penalised model has none."] * bool(intervals and any(model.penalty for model in models.values()))
+    text = " ".join([f"Each model as it was pinned{intervals}.", *notes])
     if rows:
         show_table("Effects", ["", *header], rows, flat, notes=[text], lead=legend, headed=True)
         for result in results.values():

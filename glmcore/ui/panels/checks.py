@@ -52,7 +52,8 @@ Plots = Callable[[Workspace, Result, Finding | None], None]
 def checks_panel(work: Workspace, result: Result) -> None:
     with_every_remedy = result.findings(work.study, brief=False)
     faults = [finding for finding in with_every_remedy if finding.status != "ok"]
-    left, right = st.columns([1, 1.9], gap="large")
+    offered = _available_plots(work, result)
+    left, right = st.columns([1, 1.9 if offered else 0.6], gap="large")
     with left:
         for finding in faults:
             kind = "Likely a symptom" if finding.symptom else finding.status.capitalize()
@@ -65,7 +66,7 @@ def checks_panel(work: Workspace, result: Result) -> None:
         st.html(tag("div.finding.ok", tag("b", "Passed"), tag("ul", *passed)))
         unseen = [tag("li", upper_first(subject)) for subject in not_checked(with_every_remedy)]
         st.html(tag("div.finding.unseen", tag("b", "Not checked"), tag("ul", *unseen)))
-    if not (offered := _available_plots(work, result)):
+    if not offered:
         return
     with right:
         first = next(iter(faults), None)
@@ -96,7 +97,7 @@ def _available_plots(work: Workspace, result: Result) -> dict[str, Plots]:
         ("Gaps", _gap_plot, has_gaps(model)),
     )
     if model.penalty:  # the others rest on plain estimates
-        return {name: plots for name, plots, applies in candidates if applies and name in ("Calibration", "Gaps")}
+        return {"Gaps": _gap_plot} if has_gaps(model) else {}
     return {name: plots for name, plots, applies in candidates if applies}
 
 

@@ -114,10 +114,7 @@ def coefficient_panel(
     model, shown = result.model, (_effects_without_intervals if is_early else cached_effects)(result, view)
     if len(model.parts) > 1 or len(shown) * ROW_HEIGHT > height - 110:  # a slope is worth more room than an intercept
         shown = sorted(shown, key=lambda effect: not effect.coefficient.term)
-    if model.penalty:
-        sizes = dict(zip(map(id, model.coefficients), abs(model.penalty.standardised), strict=True))
-        shown = [effect for effect in shown if effect.role != "dropped"]
-        shown.sort(key=lambda effect: -sizes[id(effect.coefficient)] * bool(effect.coefficient.term))
+    shown = [effect for effect in shown if effect.role != "dropped"]
     shown, earlier = in_question_first(shown, study), None
     if previous and _same_scale(model, previous.model) and not is_early:
         earlier = if_quick(lambda: cached_effects(previous, view))

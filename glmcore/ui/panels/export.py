@@ -103,7 +103,9 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
             edited = save_controls(Exhibit(name, charts()[name]()), "edited")
             offer([name], lambda: [edited], "report-edited")
     _list_added_exhibits(work, result)
-    if st.button("Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"):
+    if not result.model.penalty and st.button(
+        "Cross-check with statsmodels", icon=":material/rule:", type="tertiary", key="cross-check"
+    ):
         with st.spinner("Fitting again with statsmodels…"):
             try:
                 message = cross_check(result.model).sentence

@@ -11,6 +11,7 @@ from glmcore.diagnosis import Remedy
 from glmcore.errors import counted
 from glmcore.explain.labels import cell_label
 from glmcore.explain.numbers import number
+from glmcore.explain.penalty import TILT
 from glmcore.formula.dates import with_dates_as_text
 from glmcore.models.spec import rows_with_labels
 from glmcore.saving.choices import View
@@ -40,8 +41,8 @@ def residual_panel(work: Workspace, result: Result, height: int) -> None:
     with st.container(horizontal=True, key="diagnostics"):
         for key, chart in zip(CHART_KEYS, charts, strict=True):
             draw_chart(chart, height, key, pick="params" in chart.layout)
-    if result.model.imputation:
-        st.html(tag("p.quiet.small", ONE_SET))
+    if result.model.imputation or result.model.penalty:
+        st.html(tag("p.quiet.small", TILT if result.model.penalty else ONE_SET))
     if residuals.marked_rows is not None and residuals.marked_rows.any():
         _marked_rows_table(work, result, np.flatnonzero(residuals.marked_rows))
 

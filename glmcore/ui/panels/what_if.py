@@ -205,6 +205,7 @@ def _draw_prediction(result: Result, scenario: Scenario, view: View, height: int
     span = f"{percent(level)} interval {number(best.conf_low)} to {number(best.conf_high)}"
     if math.isnan(best.conf_low):
         span = "The model gives no valid mean here" if math.isnan(best.estimate) else "No interval here"
+        span = "A penalised model has no interval" if model.penalty and math.isfinite(best.estimate) else span
     outside = result.inputs.extrapolation(scenario)
     value = tag("div.line", tag("span.name", title, title=title), tag("b", number(best.estimate)))
     caution = tag("div.outside.small", f"Extrapolation: {outside}" if outside else "", title=outside)
