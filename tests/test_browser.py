@@ -20,7 +20,7 @@ def counts_file(seed=0, name="x"):
     return pd.DataFrame({name: x, "y": rng.poisson(np.exp(0.5 + 0.4 * x))}).to_csv(index=False).encode()
 
 
-@pytest.mark.parametrize("page", some(model_pages(), 4))
+@pytest.mark.parametrize("page", some(model_pages(), 8))
 def test_a_slider_changes_the_table_and_the_charts(visit, page):
     visitor = visit(page)
     charts = ["curve", "against_fitted", "quantile_quantile", "scale_location", "leverage"]
@@ -33,6 +33,7 @@ def test_a_slider_changes_the_table_and_the_charts(visit, page):
     visitor.until(lambda: all(visitor.picture(key) != before for key, before in zip(charts, pictures, strict=True)))
 
 
+@slow
 def test_a_what_if_moves_the_prediction_and_not_the_fit(visit):
     visitor = visit("logistic")
     numbers, prediction, picture = visitor.text(TABLE), visitor.text(".prediction"), visitor.picture("distribution")
@@ -116,6 +117,7 @@ def test_code_in_a_formula_is_refused_and_can_be_undone(visit, tmp_path):
     visitor.until(lambda: visitor.text(TABLE) == before)
 
 
+@slow
 def test_one_click_mends_overdispersion_on_another_page(visit):
     visitor = visit("poisson?data=quine")
     visitor.page.get_by_role("button", name="Use the negative binomial model").click()

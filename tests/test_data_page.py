@@ -91,6 +91,7 @@ def test_a_saved_file_brings_back_its_models():
     )
 
 
+@slow
 def test_from_a_semicolon_file_to_a_model_that_is_saved_and_reopened(visit):
     rows = [f"{x / 4:.2f};{x * 7 % 5 + x // 6}".replace(".", ",") for x in range(30)]
     visitor = visit("data")

@@ -105,6 +105,6 @@ def examine(seed):
     return 1
 
 
-@pytest.mark.parametrize("start", some(range(0, 300, 100), 2))
+@pytest.mark.parametrize("start", some(range(0, 300, 100), 3))
 def test_nothing_raises_and_every_remedy_fits(start):
     assert sum(examine(seed) for seed in range(start, start + 100)) > 30

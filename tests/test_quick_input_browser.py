@@ -45,6 +45,7 @@ def test_a_walk_of_quick_input_keeps_the_formula_with_its_results(visit):
         reaches(formula)
 
 
+@slow
 def test_arrow_keys_and_handles_that_meet(visit):
     visitor = visit("linear?data=stopping&formula=dist+~+poly(speed,+1)&range=speed:25:25")
     handle = visitor.page.get_by_test_id("stSliderThumbValue").first.locator("..").bounding_box()

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from driving import slow, some
 
 from glmcore.datasets import load_example
 
@@ -10,6 +11,7 @@ PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobil
 BIRTHS = "logistic?data=birthwt&formula=low~age%2Blwt%2Bfactor(race)%2Bsmoke%2Bht%2Bui%2Bptl%2Bftv"
 
 
+@slow
 def test_an_ordinal_curve_along_a_factor_follows_a_refit(visit):
     visitor = visit("ordinal?data=housing&formula=Sat~Infl&weights=Freq")
     before = visitor.picture("curve")
@@ -17,7 +19,7 @@ def test_an_ordinal_curve_along_a_factor_follows_a_refit(visit):
     visitor.until(lambda: visitor.picture("curve") != before)
 
 
-@pytest.mark.parametrize("screen", [LAPTOP, PHONE])
+@pytest.mark.parametrize("screen", some([LAPTOP, PHONE], 2, 1))
 def test_a_real_click_on_change_opens_it(visit, screen):
     visitor = visit(BIRTHS, **screen)
     visitor.page.locator(".st-key-curve").hover()
@@ -46,6 +48,7 @@ def test_a_phone_shows_every_button_of_the_checks(visit):
     assert max(box["x"] + box["width"] for box in boxes) <= 390
 
 
+@slow
 def test_the_ordinal_page_asks_for_an_order_that_the_names_do_not_show(visit):
     visitor = visit("ordinal")
     table = load_example("wine")[["temp", "rating"]].astype(str)

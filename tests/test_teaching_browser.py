@@ -26,7 +26,7 @@ def at_rest(page):
     assert not page.locator("[data-testid=stException], .stAlert").count(), page.locator(".stApp").inner_text()
 
 
-@pytest.mark.parametrize("name", some(bundled_lessons("walkthroughs"), 4, 1))
+@pytest.mark.parametrize("name", some(bundled_lessons("walkthroughs"), 8, 1))
 def test_a_clicker_walks_every_step_with_nothing_to_scroll(visit, name):
     page = visit(f"walkthroughs?lesson={name}&present=1", **PROJECTOR).page
     steps = bundled_lessons("walkthroughs")[name].steps
@@ -212,6 +212,7 @@ def test_a_student_keeps_what_they_typed_and_can_start_again(visit):
     visitor.until(lambda: visitor.text(".progress") == "1 of 11")
 
 
+@slow
 def test_a_phone_shows_what_has_changed(visit):
     visitor = visit("walkthroughs?lesson=ozone&step=12", **PHONE)
 

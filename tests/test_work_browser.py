@@ -140,6 +140,7 @@ def test_back_and_forward_take_one_action_at_a_time(visit):
     visitor.until(lambda: state()[:3] == seen[0][:3])
 
 
+@slow
 def test_a_double_click_acts_once_but_on_undo(visit):
     visitor = visit("data")
     visitor.upload("absence.csv", QUINE)

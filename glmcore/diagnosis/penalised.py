@@ -99,8 +99,7 @@ def _predicts_better(remedy: Remedy, model: Model) -> bool:
         return False
     if other.family.name != model.family.name or not np.array_equal(other.response.y, model.response.y):
         return True
-    gains = old.by_fold[:, old.best] - new.by_fold[:, new.best]
-    return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+    return new.beats(old.by_fold[:, old.best])
 
 
 def _not_checked(subject: str) -> Finding:

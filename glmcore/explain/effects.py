@@ -146,7 +146,7 @@ def readable_effects(model: Model, table: pd.DataFrame, columns: Columns, steps:
     """An `Effect` for each row of `table`, which is `coefficients(model)`. `steps` overrides the default steps."""
     chosen = steps_with_defaults(model, columns, steps)
     bare: dict[Node, Column] = {v: columns[v.name] for v in chosen if isinstance(v, Name)}
-    numbers = table[["estimate", "conf_low", "conf_high", "p_value"]].to_numpy()
+    numbers = np.transpose([table[name].to_numpy() for name in ("estimate", "conf_low", "conf_high", "p_value")])
     found, dropped = [], model.penalty.is_dropped if model.penalty else np.zeros(len(numbers), dtype=bool)
     sizes = term_sizes(model)
     for part in model.parts:

@@ -45,6 +45,7 @@ ARGUMENTS = {
     "compare": {"folds", "names"},
     "effects_by_model": {"level", "columns"},
     "kept_in_resamples": set(),
+    "rating_table": set(),
     "drop_one": set(),
     "add_one": {"scope"},
     "stepwise": {"scope", "criterion"},

@@ -46,6 +46,8 @@ from glmcore.models.stratified import StratifiedFit, refuse_unsupported_strata, 
 from glmcore.models.weighting import weighted_response
 from glmcore.support.arrays import Floats, Integers
 
+FEW_CELLS = 10_000  # below which choosing the columns takes longer than taking them all
+
 
 def fit_to_rows(
     spec: FitOptions,
@@ -192,8 +194,10 @@ def _select_rows(table: pd.DataFrame, kept: Integers | None, names: list[str], w
     if kept is None:
         return table
     # A misspelt name needs the whole table, for the message to suggest the right one.
-    is_known = all(name in table.columns for name in names)
-    return (table.loc[:, table.columns.isin([*names, weights])] if is_known else table).take(kept)
+    columns, wanted = table.columns.tolist(), {*names, weights}
+    if table.size < FEW_CELLS or not set(names) <= set(columns):
+        return table.take(kept)
+    return table.iloc[kept, [place for place, name in enumerate(columns) if name in wanted]]
 
 
 def _single_part(family: BaseFamily, design: Design, link: Link, response: Response) -> tuple[Part, ...]:

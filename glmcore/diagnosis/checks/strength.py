@@ -31,7 +31,7 @@ def check(model: Model) -> Finding:
             (Remedy("Use the best strength", replace(model.spec, strength=None)),),
             title=f"Too {'weak' if is_weak else 'strong'} a penalty",
         )
-    if path.one_error == 0 and path.starts_empty:
+    if path.starts_empty and not path.beats(path.by_fold[:, 0]):
         without = (
             "the unpenalised terms alone" if penalty.problem.is_free[penalty.problem.has_intercept :].any() else "none"
         )

@@ -38,6 +38,11 @@ class PenaltyPath:
         """Whether the weakest strength is clearly better than the one before, so that a weaker may be better still."""
         return self.best == len(self.strengths) - 1 and self.deviances[-2] - self.deviances[-1] > self.errors[-1] / 100
 
+    def beats(self, deviances: Floats) -> bool:
+        """Whether the best strength is better than these `deviances`, one for each fold, by the error of the gain."""
+        gains = deviances - self.by_fold[:, self.best]
+        return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+
     def deviance_at(self, strength: float) -> float:
         return float(np.interp(-np.log(strength), -np.log(self.strengths), self.deviances, right=np.nan))
 

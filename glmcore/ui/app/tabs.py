@@ -104,6 +104,12 @@ def result_tabs(work: Workspace, result: Result) -> None:
                 _draw_view(work, result, name, views(work, result))
 
 
+def keep_open_tab() -> None:
+    """Streamlit forgets a widget that a rerun does not draw, unless its state is set by hand."""
+    for key in st.session_state.keys() & {"tab", *(f"{name.lower()}-view" for name in TABS)}:
+        st.session_state[key] = st.session_state[key]
+
+
 def _draw_view(work: Workspace, result: Result, tab: str, views: Views) -> None:
     if not (offered := [name for name, (_, applies) in views.items() if applies]):
         st.caption("The model has no predictors.")

@@ -9,7 +9,7 @@ import streamlit as st
 from glmcore.errors import InputError, TooManyCoefficientsError, UnusableRowsError, counted
 from glmcore.ui.app import command_line
 from glmcore.ui.app.error_boundary import guarded
-from glmcore.ui.app.tabs import result_tabs
+from glmcore.ui.app.tabs import keep_open_tab, result_tabs
 from glmcore.ui.compare.common import pin_current_model
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import escape_markdown
@@ -25,11 +25,12 @@ from glmcore.ui.controls.sidebar import sidebar
 from glmcore.ui.controls.sliders import refit_sliders
 from glmcore.ui.data.aim import aim_bar, asks_for_aim
 from glmcore.ui.panels.answer import answer_panel
+from glmcore.ui.panels.busy import table_alone
 from glmcore.ui.panels.headline import headline_panel
 from glmcore.ui.panels.residuals import residual_panel
 from glmcore.ui.panels.results import groups_below, table_and_curve
 from glmcore.ui.panels.verdict import verdict_panel
-from glmcore.ui.server.rerun_scheduler import scheduled_rerun
+from glmcore.ui.server.rerun_scheduler import rerun_queue, scheduled_rerun
 from glmcore.ui.session import browser_tab, url_sync
 from glmcore.ui.session.table_cache import NoMemoryError, Result
 from glmcore.ui.session.workspace import Workspace, workspace
@@ -92,6 +93,10 @@ def _main_area(work: Workspace) -> None:
             return
         # On a large table this is the order of their cost.
         later: list[Callable[[], None]] = []
+        if result.model.converged and rerun_queue.is_behind:
+            table_alone(work, result, verdict, results)
+            keep_open_tab()
+            return
         if result.model.converged:
             with results:
                 table_and_curve(work, later)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import streamlit as st
@@ -94,7 +94,8 @@ class ForestAxis:
             falls = sorted([1 - v for v in round_values if v < 0.5] + [v for v in round_values if v <= 0.5])[::-1]
         found = [null]
         for side in (falls, rises):
-            found += [v for v in side if self._has_room_for_label(v, null)][-1:]
+            on_axis = [v for v in side if self.low < self.scaled(v) < self.high]
+            found += islice((v for v in reversed(on_axis) if self._has_room_for_label(v, null)), 1)
         return found
 
     def _has_room_for_label(self, value: float, null: float) -> bool:

@@ -15,7 +15,7 @@ from glmcore.export.workbook.notes import disclosure, prediction_note
 from glmcore.export.workbook.rating import AMOUNT, Rating, combining_note, rating_figures, ratings
 from glmcore.models.model import Model
 from glmcore.ui.components.escaping import tag
-from glmcore.ui.components.exhibit_log import show_table
+from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.save_button import download_button
 from glmcore.ui.components.widgets import select_one
 from glmcore.ui.session.table_cache import Result
@@ -69,6 +69,7 @@ def _show_rating(table: Rating, note: str) -> None:
         notes.append(f"Of {len(table.two_way):,} two-way tables, {MOST_TWO_WAY_TABLES} follow. The workbook has all.")
     title = f"Rating table: {table.title}" if table.title else "Rating table"
     show_table(title, ["Term", "Level", table.measure], rows, rating_figures([table]), [1], notes, headed=True)
+    record_call("rating_table")
     for block in table.two_way[:MOST_TWO_WAY_TABLES]:
         pairs = list(zip(block.rows, block.values.tolist(), strict=True))
         header = [block.down, *(f"{block.across}: {level}" for level in block.columns)]
@@ -76,3 +77,4 @@ def _show_rating(table: Rating, note: str) -> None:
         show_table(
             block.title, header, [[label, *map(written, values)] for label, values in pairs], figures, headed=True
         )
+        record_call("rating_table")

@@ -117,7 +117,7 @@ def _keep_reruns_on_their_page() -> None:
 
     def run_on_present_page(self: Any, request: Any) -> None:
         page = self._pages_manager.current_page_script_hash
-        if request.fragment_id_queue and page and request.page_script_hash != page:
+        if request.fragment_id_queue and page and request.page_script_hash not in ("", page):
             states = request.widget_states.widgets if request.widget_states else ()
             presses = WidgetStates(widgets=[state for state in states if state.trigger_value])
             whole = {"fragment_id_queue": [], "is_fragment_scoped_rerun": False}

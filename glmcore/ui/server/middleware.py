@@ -12,6 +12,7 @@ from glmcore.support.memory import MB, claim
 from glmcore.ui.app.error_boundary import guarded, visitor_message
 from glmcore.ui.components.escaping import escape_markdown
 from glmcore.ui.server import internals, memory_eviction
+from glmcore.ui.server.rerun_scheduler import take_turn
 from glmcore.ui.session.table_cache import is_local, limits
 from glmcore.ui.session.workspace import workspace
 
@@ -34,7 +35,7 @@ def _budgeted_rerun(run: Callable[[], None]) -> None:
     """Run one rerun under the budget. A refused callback ends it with nothing drawn, so another draws the page."""
     refusal = st.session_state.pop("refusal", None)
     try:
-        with memory_eviction.budgeted_job():
+        with take_turn(), memory_eviction.budgeted_job():
             claim(BYTES_PER_RERUN)
             memory_eviction.register_workspace(workspace())
             run()

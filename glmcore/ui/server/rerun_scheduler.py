@@ -4,7 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from threading import Event, Lock, Timer, get_ident
+from dataclasses import dataclass, field
+from threading import Event, Lock, Timer, local
 from typing import Any, TypeVar
 
 from glmcore.support.interruption import interruptible
@@ -12,18 +13,25 @@ from glmcore.ui.server import internals
 
 T = TypeVar("T")
 PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
+LONG_WAIT = 1.3 * PATIENCE  # longer than one heavy rerun can hold up another
+
+
+@dataclass
+class _Turn:
+    begun: Event = field(default_factory=Event)
+    over: Event = field(default_factory=Event)
+    ends: float = 0.0  # when it has proved heavy
 
 
 class RerunQueue:
-    """A queue that runs quick reruns one at a time. A heavy one carries on beside those that follow it.
+    """A queue that runs quick reruns one at a time, in order. A heavy one carries on beside those that follow it.
 
     Many threads that fight over the interpreter do less work than one.
     """
 
     def __init__(self) -> None:
-        self._queue, self._over = Lock(), Event()
-        self._holder: int | None = None
-        self._ends = 0.0
+        self._joining, self._own = Lock(), local()
+        self._last: _Turn | None = None
         self._waits: deque[tuple[float, float]] = deque(maxlen=50)  # when each turn began, and how long it had waited
 
     @property
@@ -32,22 +40,34 @@ class RerunQueue:
         since = time.monotonic() - 3
         return sum(wait for began, wait in list(self._waits) if began > since) > PATIENCE
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether the server is past its capacity: this rerun waited long, and others wait for it."""
+        turn = getattr(self._own, "turn", None)
+        return turn is not None and self._own.wait > LONG_WAIT and turn is not self._last
+
     @contextmanager
     def take(self) -> Iterator[None]:
         """Wait until the rerun ahead has ended or proved heavy, and then hold the turn."""
-        if self._holder == get_ident() and not self._over.is_set():
+        if getattr(self._own, "turn", None) is not None:
             yield
             return
-        asked = time.monotonic()
-        with self._queue:
-            self._over.wait(self._ends - time.monotonic())
-            self._holder, self._ends = get_ident(), time.monotonic() + PATIENCE
-            self._over = over = Event()
-            self._waits.append((now := time.monotonic(), now - asked))
+        asked, turn = time.monotonic(), _Turn()
+        with self._joining:
+            ahead, self._last = self._last, turn
         try:
+            if ahead is not None:
+                ahead.begun.wait()
+                ahead.over.wait(ahead.ends - time.monotonic())
+            turn.ends = (now := time.monotonic()) + PATIENCE
+            self._own.turn, self._own.wait = turn, now - asked
+            self._waits.append((now, now - asked))
+            turn.begun.set()
             yield
         finally:
-            over.set()
+            self._own.turn = None
+            turn.begun.set()
+            turn.over.set()
 
 
 rerun_queue = RerunQueue()
