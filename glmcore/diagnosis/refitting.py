@@ -1,6 +1,7 @@
 """Fit the models that remedies lead to, once each, and weigh them against the present one."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -12,8 +13,12 @@ from glmcore.comparison.jacobian import log_derivatives, log_jacobian, transform
 from glmcore.errors import InputError
 from glmcore.models.model import Model, ModelSpec
 from glmcore.support.interruption import checkpoint
+from glmcore.support.lazy import cached_property
 
 MANY_ROWS = 5_000  # past which a fit is too dear to spend on any but the first finding
+# A remedy is weighed on this many rows, with at least so many events, where the table has several times more.
+SAMPLE_ROWS, SAMPLE_EVENTS, LARGEST_SHARE = 40_000, 2_000, 0.25
+FEWEST_GROUPS = 200  # in such a sample
 Key = TypeVar("Key")
 
 
@@ -24,6 +29,39 @@ class Refits:
         self.model = model
         self._models: dict[ModelSpec, Model | None] = {}
         self._weighed: dict[ModelSpec, tuple[float, float]] = {}
+
+    @cached_property
+    def sample(self) -> "Refits":
+        """The refits of a sample of a long table, in whole groups. For any other table, these very ones."""
+        model = self.model
+        if model.n * LARGEST_SHARE < SAMPLE_ROWS or model.correlation or model.stratified or model.errors.choice.survey:
+            return self
+        y, weights = model.response.y, model.response.weights
+        events = (
+            np.minimum(y @ weights, (1 - y) @ weights)
+            if model.is_share
+            else np.count_nonzero(y * model.response.observed)
+        )
+        if (share := max(SAMPLE_ROWS / model.n, SAMPLE_EVENTS / max(events, 1))) > LARGEST_SHARE:
+            return self
+        units = (
+            max(model.random_effects.groupings, key=lambda each: each.count).codes
+            if model.is_mixed
+            else np.arange(model.n)
+        )
+        if units.max() * share < FEWEST_GROUPS:  # so few that each must keep some of its rows
+            units = np.arange(model.n)
+        is_taken = np.random.default_rng(0).random(units.max() + 1) < share
+        recipe = replace(model.recipe, table=model.table.take(np.flatnonzero(model.used)[is_taken[units]]))
+        with suppress(InputError):
+            if (smaller := model.spec.fit(recipe, model.limits)).converged:
+                return Refits(smaller)
+        return self
+
+    @property
+    def scale(self) -> float:
+        """How many times the rows of the sample the table has."""
+        return self.model.n / self.sample.model.n
 
     def of(self, spec: ModelSpec) -> Model | None:
         """The model that a spec gives, or None if it is refused or does not converge."""
@@ -45,6 +83,9 @@ class Refits:
         return other if other.converged else None
 
     def _gain_and_added_parameters(self, spec: ModelSpec) -> tuple[float, float]:
+        if self.sample is not self and spec.without == self.model.spec.without:
+            gain, added = self.sample._gain_and_added_parameters(spec)
+            return added + (gain - added) * self.scale, added  # what chance gains does not grow with the rows
         if spec not in self._weighed:
             old, new = self.model, self.of(spec)
             self._weighed[spec] = (

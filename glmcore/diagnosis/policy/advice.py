@@ -114,8 +114,8 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     if not _remedy_works(inputs.refits, inputs.study, first, remedy):
         return None
     # A log shrinks a gross error, and gains much by that alone.
-    rescaled = inputs.refits.of(remedy.spec) or inputs.model
-    if first.rows and _p_value(run_one_check(rescaled, first.check)) < BEYOND_DOUBT:
+    rescaled = first.rows and (inputs.refits.of(remedy.spec) or inputs.model)
+    if rescaled and _p_value(run_one_check(rescaled, first.check)) < BEYOND_DOUBT:
         return None
     others = (other for other in first.remedies if other.spec != remedy.spec)
     sign = first.message.partition(". ")[0]
@@ -124,7 +124,9 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
         status=gravest("warning", *(each.status for each in signs)),
         title="Wrong scale",
         message=f"{sign}. The model fits much better with {listing(logged)} on a log scale.",
-        advice=f"Change the scale, which takes {saving:,.0f} off the AIC.",
+        advice=f"Change the scale, which takes {saving:,.0f} off the AIC."
+        if inputs.refits.scale == 1
+        else "Change the scale.",
         remedies=(remedy, *others),
         evidence=max(first.evidence, saving),
     )
@@ -195,6 +197,15 @@ def _remedy_works(refits: Refits, study: Study, fault: Finding, remedy: Remedy) 
     old, spec = refits.model, remedy.spec
     if spec.missing:  # to fill the gaps takes many fits, and their check has ruled out what would stop it
         return True
+    if (
+        refits.sample is not refits
+        and fault.check in OF_RESIDUALS
+        and not (fault.rows or refits.changes_only_errors(spec))
+    ):
+        there = _p_value(run_one_check(refits.sample.model, fault.check))
+        return _remedy_works(
+            refits.sample, study, replace(fault, p_value=there, evidence=fault.evidence / refits.scale), remedy
+        )
     if (new := refits.of(spec)) is None or spec == old.spec:
         return False
     # A model with a coefficient for every row has no effect left to report, unless each row is of many trials.

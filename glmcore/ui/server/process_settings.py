@@ -16,7 +16,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 @cache
 def tune_process(local: bool) -> None:
-    """Set the numbers of threads, the collector and the allocator, once in a process, and best before any thread has started."""
+    """Set the numbers of threads, the collector and the allocator: once, and best before any thread has started."""
     # Idle BLAS threads spin, on cores that the checks, the browser and other visitors need.
     threadpool_limits(max(usable_cores() // 2, 1), "blas")
     pa.set_cpu_count(usable_cores())
