@@ -1,6 +1,7 @@
 """Advice that a statistician would give, where it ends, and the trail that it leaves."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import glmcore
 from benchmarks.textbook import objections, path
 from glmcore.datasets import examples, load_example
 from glmcore.diagnosis import clean_verdict, effects_by_model, findings
-from glmcore.diagnosis.refitting import aic_saving
+from glmcore.diagnosis.refitting import Refits, aic_saving
 from glmcore.diagnosis.trail import TrailStep
 from glmcore.explain.effects import ratio_name
 from glmcore.export.analysis import FittedAnalysis, SourceData
@@ -159,3 +160,15 @@ def test_the_app_keeps_the_trail_through_remedies_edits_and_undo():
     for _ in range(2):
         work_of(test).undo()
     assert not trail_steps(work_of(test))
+
+
+def test_a_remedy_is_weighed_on_a_sample_as_on_the_whole_of_a_long_table():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200_000)
+    table = pd.DataFrame({"x": x, "y": x + 0.2 * x**2 + rng.normal(size=len(x))})
+    refits = Refits(model := glmcore.fit("y ~ x", table))
+    assert refits.scale == pytest.approx(5, rel=0.03)
+    # The square takes a variance of 2 * 0.2² out of the residuals.
+    assert refits.gain(replace(model.spec, formula="y ~ x + I(x^2)")) == pytest.approx(len(x) * np.log(1.08), rel=0.1)
+    short = Refits(glmcore.fit("y ~ x", table.head(100_000)))
+    assert short.sample is short

@@ -16,6 +16,7 @@ import glmcore
 from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
 from glmcore.ui.panels import results
+from glmcore.ui.panels.busy import BUSY
 from glmcore.ui.server import rerun_scheduler
 from glmcore.ui.server.internals import guard_against_quick_input
 from glmcore.ui.session import table_cache
@@ -136,3 +137,34 @@ def test_a_fragments_rerun_leaves_no_unsent_element_without_its_container():
         session._browser_queue.enqueue(message)
     AppSession._clear_queue(session, ["outer"])
     assert [message.delta.fragment_id for message in session._browser_queue.flush()] == ["outer", "inner"]
+
+
+def test_only_a_rerun_that_waited_long_with_others_behind_it_is_behind(monkeypatch):
+    monkeypatch.setattr(rerun_scheduler, "PATIENCE", 60)
+    monkeypatch.setattr(rerun_scheduler, "LONG_WAIT", 0)
+    turns, seen = rerun_scheduler.RerunQueue(), []
+
+    def rerun():
+        with turns.take():
+            seen.append(turns.is_behind)
+
+    waiting = [threading.Thread(target=rerun) for _ in range(3)]
+    with turns.take():
+        for thread in waiting:
+            last = turns._last
+            thread.start()
+            while turns._last is last:
+                threading.Event().wait(0.001)
+    for thread in waiting:
+        thread.join()
+    assert seen == [True, True, False] and not turns.is_behind
+
+
+def test_a_server_that_is_behind_draws_the_table_and_later_the_rest(monkeypatch):
+    test = app("poisson")
+    with monkeypatch.context() as patched:
+        patched.setattr(rerun_scheduler.RerunQueue, "is_behind", True)
+        test.run()
+        assert not test.exception and BUSY in text_of(test) and "petrol" in text_of(test) and not test.tabs
+    test.run()
+    assert not test.exception and BUSY not in text_of(test) and test.tabs

@@ -188,3 +188,15 @@ def test_a_wide_table_is_offered_the_lasso_and_its_slider_changes_the_terms():
         on_tab(test, tab)
     test.button(key="strength-0").click().run()
     assert work_of(test).spec.strength is None and work_of(go(go(test, "compare"), "linear")).spec.penalty == "lasso"
+
+
+def test_a_penalty_follows_to_the_pages_that_take_one():
+    table = many_predictors(120, 6).drop(columns=["ill", "fold"])
+    test = upload(app("linear"), "counts.csv", table.assign(y=np.round(np.exp(table.y.clip(-2, 3)))))
+    test.text_input(key="formula").set_value("y ~ . - site").run()
+    work_of(test).change(penalty="lasso")
+    test.run()
+    takes_it = {"poisson": True, "hurdle": False, "negative_binomial": True, "mixed": False, "linear": True}
+    for page, is_penalised in takes_it.items():
+        assert not go(test, page).exception and not test.error
+        assert bool(work_of(test).spec.penalty) == is_penalised, page

@@ -15,7 +15,7 @@ BUSY = "The server is busy, so here is the table alone. The verdict and the plot
 
 
 def table_alone(work: Workspace, result: Result, verdict: DeltaGenerator, results: DeltaGenerator) -> None:
-    verdict.html(tag("div.verdict.busy", BUSY, role="status"))
+    verdict.html(tag("div.verdict.busy" + ".answered" * work.study.has_aim, BUSY, role="status"))
     with results:
         coefficient_panel(result, None, work.view, HEIGHT, study=work.study)
         st.session_state["is-shed"] = False
