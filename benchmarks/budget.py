@@ -195,6 +195,14 @@ def clustered(visit):
     guest.every_tab()
 
 
+def lasso(visit):
+    guest = fitted(visit, "c0 ~ .", "wide", 100_000)
+    guest.page.locator(".st-key-fold-penalty summary").click()
+    guest.settle()
+    guest.pick("Penalty", "Lasso")
+    guest.every_tab()
+
+
 def crowd(visit):
     guests = [visit("poisson") for _ in range(6)]
     for guest in guests:
@@ -234,6 +242,7 @@ CASES = {
     "Three remedies": remedies,
     "CR2 errors, 500,000 rows": clustered,
     "Validation, 300,000 rows": validation,
+    "A lasso of 100,000 rows by 24": lasso,
     "Six visitors upload at once": crowd,
 }
 FORMULAS = ["y ~ x", "y ~ s(x)", "y ~ poly(x, 4)", "y ~ ns(x, df = 40)", "y ~ x + (1 | g)", "y ~ factor(x)", "y ~ ."]
