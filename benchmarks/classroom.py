@@ -102,6 +102,8 @@ async def lecture(address, students, seconds):
         median, high = np.quantile(seconds_taken, [0.5, 0.99])
         within = f"{np.mean(seconds_taken <= 1):.1%} within 1 s; median {median:.2f} s, 99% {high:.2f} s"
         print(f"{name}: {within}; {whole.mean():.0%} with the verdict and the plots")
+    tenths = np.array_split(np.array(answered)[:, 1:, 0], 10, axis=1)
+    print("within 1 s, by tenths of the run:", *(f"{np.mean(part <= 1):.0%}" for part in tenths if part.size))
     print(
         f"memory: {sizes[len(sizes) // 2]:.0f} MB half way, {sizes[-1]:.0f} MB at the end, {max(sizes):.0f} MB at most"
     )
