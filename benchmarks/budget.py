@@ -107,6 +107,10 @@ class Guest(Visitor):
             tab.first.click()
             self.settle()
 
+    def unfold(self, key):
+        self.page.locator(f".st-key-fold-{key} summary").click()
+        self.settle()
+
     def try_to_press(self, name):
         if (button := self.page.get_by_role("button", name=name, disabled=False)).count():
             button.first.click()
@@ -189,16 +193,14 @@ def remedies(visit):
 
 def clustered(visit):
     guest = fitted(visit, "y ~ x", "groups", 500_000)
-    guest.page.locator(".st-key-fold-rows summary").click()
-    guest.settle()
+    guest.unfold("rows")
     guest.pick("Clustered by", "g")
     guest.every_tab()
 
 
 def lasso(visit):
     guest = fitted(visit, "c0 ~ .", "wide", 100_000)
-    guest.page.locator(".st-key-fold-penalty summary").click()
-    guest.settle()
+    guest.unfold("penalty")
     guest.pick("Penalty", "Lasso")
     guest.every_tab()
 

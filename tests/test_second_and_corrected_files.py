@@ -24,7 +24,7 @@ from glmcore.preparation.steps import Convert, Derive, Filter, Order, SetMissing
 from glmcore.reading import ReadOptions
 from glmcore.saving.analyses import open_analysis
 from glmcore.saving.choices import PageModel
-from glmcore.ui.components.save_button import add_to_report, identity_of
+from glmcore.ui.components.save_button import add_to_report
 from glmcore.ui.controls.files import saved_analysis_bytes
 from glmcore.ui.panels.trail import trail_steps
 from glmcore.ui.session.change_data import set_steps
@@ -170,7 +170,7 @@ def test_a_range_does_not_outlast_its_columns_units():
 def add(work, content):
     result = work.source.fit(work.spec)
     add_to_report(work, result, [Exhibit.of_table("Means", content) if isinstance(content, pd.DataFrame) else content])
-    return identity_of(result)
+    return result.stored_identity()
 
 
 def test_additions_to_the_report_are_saved_and_know_their_model_and_data():
@@ -206,7 +206,7 @@ def test_a_damaged_report_is_refused(damage):
 def test_a_file_of_version_3_opens_with_its_trail_and_its_report():
     work = opened("kept.glmx", (ROOT / "tests/kept/version3.glmx").read_bytes())
     assert [stop.spec.family for stop in trail_steps(work)] == ["poisson", "negative_binomial"]
-    model = identity_of(work.source.fit(work.spec))
+    model = work.source.fit(work.spec).stored_identity()
     assert [each.foreign_origin(model) for each in work.analysis.exhibits] == ["another model", ""]
 
 

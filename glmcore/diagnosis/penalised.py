@@ -38,8 +38,8 @@ def unpenalised_version(model: Model) -> Model | None:
 
 def _leading_terms(model: Model) -> list[Term]:
     """They are ranked at the best strength, so that the verdict does not change with the slider."""
-    y, weights, terms = model.response.y, model.response.weights, [each for each in model.design.terms if each.term]
-    events = float(np.minimum(y @ weights, (1 - y) @ weights)) if model.family.kind is Kind.TRIALS else model.events
+    terms = [each for each in model.design.terms if each.term]
+    events = model.response.rarer_outcomes if model.family.kind is Kind.TRIALS else model.events
     room = min(min(model.cases, events) / EVENTS_PER_COEFFICIENT, MOST_COEFFICIENTS)
     if model.design.width <= room:
         return [each.term for each in terms]

@@ -36,12 +36,8 @@ class Refits:
         model = self.model
         if model.n * LARGEST_SHARE < SAMPLE_ROWS or model.correlation or model.stratified or model.errors.choice.survey:
             return self
-        y, weights = model.response.y, model.response.weights
-        events = (
-            np.minimum(y @ weights, (1 - y) @ weights)
-            if model.is_share
-            else np.count_nonzero(y * model.response.observed)
-        )
+        response = model.response
+        events = response.rarer_outcomes if model.is_share else np.count_nonzero(response.y * response.observed)
         if (share := max(SAMPLE_ROWS / model.n, SAMPLE_EVENTS / max(events, 1))) > LARGEST_SHARE:
             return self
         units = (

@@ -14,6 +14,7 @@ from glmcore.explain.numbers import fixed, number, p_phrase, short
 from glmcore.explain.penalty import penalty_phrases, penalty_title
 from glmcore.families.traits import Trait
 from glmcore.models.model import Model, ModelSpec
+from glmcore.models.spec import PENALTY_FIELDS
 from glmcore.tables.coefficients import wald_table
 
 # Gaps in AIC. Under the first two models are tied, and past the last the worse has next to no support
@@ -49,9 +50,7 @@ def _describe_setting(model: Model, name: str) -> str:
         return listing(states)
     if name in ("weights", "weighting"):
         return weights_title(model) or "unweighted"
-    if name in ("penalty", "strength", "mixing", "folds", "unpenalised", "factors") or (
-        model.penalty and name == "cluster"
-    ):
+    if name in PENALTY_FIELDS or (model.penalty and name == "cluster"):
         return ", ".join(penalty_phrases(model)).removeprefix(f"{penalty_title(model.spec)} ")
     if name in ("covariance", "cluster", "strata", "inference"):
         return errors_title(model)

@@ -51,6 +51,11 @@ class Response:
         """Which rows are not censored."""
         return np.ones(len(self.y), dtype=bool) if self.censoring is None else self.censoring == 0
 
+    @property
+    def rarer_outcomes(self) -> float:
+        """For shares, the number of events or of non-events, whichever is less."""
+        return float(np.minimum(self.y @ self.weights, (1 - self.y) @ self.weights))
+
     @cached_property
     def risk_sets(self) -> RiskSets:
         return RiskSets(self.y, self.observed, self.weights, self.start, self.strata)

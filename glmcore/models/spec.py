@@ -25,7 +25,8 @@ MOST_SETS = 1_000
 _BAD_SETS = f"imputations is a whole number of sets from 2 to {MOST_SETS:,}."
 _BAD_STRENGTH = "strength is a number above 0. For none, leave the penalty out."
 _BAD_MIXING = "mixing is a number from 0, which is the ridge, to 1, which is the lasso."
-_OF_A_PENALTY = ("strength", "mixing", "folds", "unpenalised", "factors")
+PENALTY_CHOICES = ("penalty", "mixing", "folds", "unpenalised", "factors")  # which hold whatever the family
+PENALTY_FIELDS = (*PENALTY_CHOICES, "strength")
 CHOICES = {
     "method": ("firth", "ml"),
     "weighting": ("precision", "frequency", "sampling"),
@@ -127,7 +128,7 @@ class FitOptions:
 
     @property
     def without_penalty(self) -> Self:
-        return replace(self, penalty=None, strength=None, mixing=None, folds=None, unpenalised=(), factors=None)
+        return replace(self, **{name: getattr(FitOptions, name) for name in PENALTY_FIELDS})
 
     @property
     def without_errors(self) -> Self:
@@ -177,7 +178,7 @@ class FitOptions:
             raise InputError(_BAD_STRENGTH)
         if self.mixing is not None and not 0 <= self.mixing <= 1:
             raise InputError(_BAD_MIXING)
-        if self.penalty is None and (idle := [name for name, _ in self.options if name in _OF_A_PENALTY]):
+        if self.penalty is None and (idle := [name for name, _ in self.options if name in PENALTY_FIELDS]):
             raise InputError(f'{idle[0]} is for a penalised model. Add penalty="lasso", or leave it out.')
 
     def parsed(self, table: pd.DataFrame) -> Formula:

@@ -92,10 +92,14 @@ def _averaged_weights(model: Model, term: Term, of_spread: bool = False) -> Floa
     return weights
 
 
+def _wald_test_of_sums(model: Model, weights: Floats) -> JointTest:
+    return wald_test_of(model, weights, np.abs(weights).sum(axis=0) > 0)
+
+
 def _averaged_test(model: Model, term: Term) -> JointTest:
     weights = _averaged_weights(model, term)
     if not _tests_by_deviance(model):
-        return wald_test_of(model, weights, np.abs(weights).sum(axis=0) > 0)
+        return _wald_test_of_sums(model, weights)
     contrasts = weights @ model.fit.reported if model.errors.is_small_sample else np.empty((0, 0))
     rise, df = model.submodels.without_terms([term], averaged=True)
     return model.errors.deviance_test("likelihood ratio", rise, df, contrasts)
@@ -133,7 +137,7 @@ def _dispersion_term_tests(model: Model, type: int) -> dict[str, JointTest]:
         label = f"{model.parts[-1].prefix}{term_label(term)}"
         if type == 3 and higher:
             weights = _averaged_weights(model, term, of_spread=True)
-            tests[label] = wald_test_of(model, weights, np.abs(weights).sum(axis=0) > 0)
+            tests[label] = _wald_test_of_sums(model, weights)
         else:
             tests[label] = wald_test(model, tested, given)
     return tests | _smooth_tests(filter(_is_in_dispersion, model.smooths))

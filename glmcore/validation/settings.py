@@ -75,5 +75,4 @@ class Scheme:
 
 def _can_learn_its_rows(model: Model) -> bool:
     """Whether a model of events is so free that the bootstrap, whose refits have seen most rows, flatters it."""
-    y, weights = model.response.y, model.response.weights
-    return model.fit.rank > 1 + min(y @ weights, (1 - y) @ weights) / FEWEST_EVENTS_TO_BOOTSTRAP
+    return model.fit.rank > 1 + model.response.rarer_outcomes / FEWEST_EVENTS_TO_BOOTSTRAP

@@ -23,7 +23,7 @@ class PathSolver:
 
     def __init__(self, loss: Loss, penalties: ColumnPenalties, start: Floats, unit: float, curvature: float) -> None:
         self.loss, self.penalties, self.systems = loss, penalties, NewtonSystems(loss, penalties)
-        self.unit, self.curvature, self.steps = unit, curvature, 0
+        self.unit, self.curvature = unit, curvature
         self.coefficients = np.tile(start, (len(penalties.lasso), 1))
         self._is_free, self._has_ridge = penalties.lasso == 0, bool(penalties.ridge.any())
 
@@ -52,7 +52,6 @@ class PathSolver:
         self.coefficients, before = self.coefficients.copy(), None
         self.systems.stale[which] |= not (self.loss.is_quadratic or self.systems.keeps_information)
         for _ in range(MOST_STEPS):
-            self.steps += 1
             pulls = self.loss.scores(points, which)
             if self._has_ridge:
                 pulls -= strength * self.penalties.ridge[which] * points
@@ -92,10 +91,10 @@ class PathSolver:
         signs = penalties.directions(np.where(is_in, points, pulls)) * (active & ~is_free)
         residuals = (pulls - bounds * signs) * active
         # A block has no direction at zero, so its curvature is taken a short way along its pull.
-        nearby = np.where(is_in, points, signs * excess / self.curvature) if penalties.blocks else points
-        systems.update(
-            which, np.where(is_in | is_free, points, 1e-2 * nearby) if penalties.blocks else points, active, strength
-        )
+        nearby = points
+        if penalties.blocks:
+            nearby = np.where(is_in | is_free, points, 1e-2 * (signs * excess / self.curvature))
+        systems.update(which, nearby, active, strength)
         steps = np.zeros(points.shape)
         for k, step, residual in zip(which.tolist(), steps, residuals, strict=True):
             places = systems.places[k]

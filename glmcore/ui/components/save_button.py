@@ -14,7 +14,6 @@ from glmcore.export.analysis import file_stem
 from glmcore.export.exhibits import Exhibit
 from glmcore.export.files import MIME_TYPES
 from glmcore.preparation.steps import data_steps
-from glmcore.saving.links import model_identity
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.components.exhibit_log import recording_exhibits
 from glmcore.ui.components.figure_editor import figure_editor
@@ -83,7 +82,7 @@ def add_button(
 
 
 def _stamped(result: Result | None, exhibits: Iterable[Exhibit]) -> list[Exhibit]:
-    source, model = ("", "") if result is None else (model_description(result), identity_of(result))
+    source, model = ("", "") if result is None else (model_description(result), result.stored_identity())
     return [replace(exhibit, figures=None, source=source, model=model) for exhibit in exhibits]
 
 
@@ -116,10 +115,6 @@ def remove_from_report(work: Workspace, exhibit: Exhibit) -> None:
     assert work.analysis is not None
     kept = tuple(each for each in report_exhibits(work) if each is not exhibit)
     work.commit(replace(work.analysis, exhibits=kept), EditKind.REPORT)
-
-
-def identity_of(result: Result) -> str:
-    return model_identity(result.model.spec, data_steps(result.recipe.steps))
 
 
 def model_description(result: Result) -> str:

@@ -12,6 +12,7 @@ from glmcore.explain.penalty import TITLES, strength_text
 from glmcore.formula.terms import Formula
 from glmcore.models.model import Model, ModelSpec
 from glmcore.models.penalised.build import why_no_penalty
+from glmcore.models.spec import PENALTY_FIELDS
 from glmcore.preparation.columns import Columns
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import tag
@@ -34,9 +35,7 @@ def set_penalty(work: Workspace, kind: str | None) -> None:
         spec = replace(work.spec, penalty=kind, strength=None, mixing=None)
     else:
         spec = replace(work.spec, penalty=kind, unpenalised=work.study.spared(predictors_of(work.formula)))
-    work.change(
-        **{name: getattr(spec, name) for name in ("penalty", "strength", "mixing", "folds", "unpenalised", "factors")}
-    )
+    work.change(**{name: getattr(spec, name) for name in PENALTY_FIELDS})
 
 
 def offer_lasso(work: Workspace) -> None:

@@ -126,7 +126,8 @@ def effective_doses_view(work: Workspace, result: Result) -> None:
         name = select_titled("Dose", "dose-of", scales, scales[0], labels.title)
         chosen = st.slider("Probability of the event", 0.01, 0.99, 0.5, 0.01, key="dose-probability", width=300)
     others = {other: value for other, value in result.inputs.scenario(work.view.what_if).items() if other != name}
-    table = glmcore.effective_dose(result.model, name, sorted({0.1, 0.5, 0.9, chosen}), others, work.view.level)
+    probabilities = sorted({0.1, 0.5, 0.9, chosen})
+    table = glmcore.effective_dose(result.model, name, probabilities, others, work.view.level)
     calendar = result.columns[name].calendar
     write = calendar.text if calendar else partial(number, digits=4)
     rows = estimate_rows(work, [percent(p) for p in table.index], table, write)
@@ -139,5 +140,4 @@ def effective_doses_view(work: Workspace, result: Result) -> None:
     header = ["Probability", labels.with_unit(name), table_style(work).limits_title(work.view.level), ""]
     with st.columns([1.5, 1])[0]:
         show_table(f"Effective doses of {labels.title(name)}", header, rows, table, notes=[note])
-    probabilities = sorted({0.1, 0.5, 0.9, chosen})
     record_call("effective_dose", column=name, probabilities=probabilities, at=others, level=work.view.level)

@@ -30,7 +30,6 @@ from glmcore.ui.components.save_button import (
     add_button,
     download_button,
     download_buttons,
-    identity_of,
     remove_from_report,
     report_exhibits,
     save_controls,
@@ -56,7 +55,7 @@ def export_panel(work: Workspace, result: Result) -> None:
         return replace(made, stops=stops, study=study, paper=view.paper)
 
     _export_controls(
-        work, result, analysis, _scripts_read_copy(source, analysis(), report_exhibits(work), identity_of(result))
+        work, result, analysis, _scripts_read_copy(source, analysis(), report_exhibits(work), result.stored_identity())
     )
 
 
@@ -97,7 +96,7 @@ def _export_controls(work: Workspace, result: Result, analysis: AnalysisMaker, r
             is_editing = st.toggle("Axes, size and greyscale", key="edit-chart")
         with first:
             _report_buttons(work, result, analysis)
-            _script_buttons(analysis, read_copy, report_exhibits(work), identity_of(result))
+            _script_buttons(analysis, read_copy, report_exhibits(work), result.stored_identity())
     if is_editing:
         with st.container(border=True):
             edited = save_controls(Exhibit(name, charts()[name]()), "edited")
@@ -129,7 +128,7 @@ def _main_chart(work: Workspace, result: Result) -> dict[str, Callable[[], Chart
 
 
 def _report_buttons(work: Workspace, result: Result, analysis: AnalysisMaker) -> None:
-    further = list(further_results(report_exhibits(work), identity_of(result)))
+    further = list(further_results(report_exhibits(work), result.stored_identity()))
     _heading("Report", "Data, steps, methods, results, verdict and plots, in one file that works offline.")
     with st.container(horizontal=True):
         for kind, label in REPORT_FORMATS.items():
@@ -138,7 +137,7 @@ def _report_buttons(work: Workspace, result: Result, analysis: AnalysisMaker) ->
 
 
 def _list_added_exhibits(work: Workspace, result: Result) -> None:
-    added, model = report_exhibits(work), identity_of(result)
+    added, model = report_exhibits(work), result.stored_identity()
     with st.container(key="reported", gap=None, width=520):
         if added:
             _heading("Added to the report", "Each is as it stood when you added it.")
@@ -156,8 +155,10 @@ def _scripts_read_copy(
     """Whether the scripts read a plain copy of the table. None where they differ, or finding out would take long."""
     if source.example_name or source.file is None:
         return not source.example_name
+    if len(source.file.content) > MOST_BYTES_TO_TRY:
+        return None
     calls = report_calls(analysis, added, identity)
-    if len(source.file.content) > MOST_BYTES_TO_TRY or any(call.models for call in calls):
+    if any(call.models for call in calls):
         return None
     described = tuple(name for call in calls for name in call.columns)
     outlines = [ScriptOutline(analysis, in_r, described) for in_r in (True, False)]

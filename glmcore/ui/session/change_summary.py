@@ -6,6 +6,7 @@ from typing import Any
 from glmcore.diagnosis.study_phrases import aim, replies
 from glmcore.errors import listing
 from glmcore.families import FAMILIES
+from glmcore.models.spec import PENALTY_CHOICES
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import model_pages
 from glmcore.ui.session.analysis import Analysis
@@ -18,7 +19,7 @@ _OPTIONS = {
     "dispersion": "the formula of the spread",
     "power": "the power",
     "strength": "the strength of the penalty",
-    **dict.fromkeys(("penalty", "mixing", "folds", "unpenalised", "factors"), "the penalty"),
+    **dict.fromkeys(PENALTY_CHOICES, "the penalty"),
     **dict.fromkeys(("weights", "weighting"), "the weights"),
     **dict.fromkeys(("covariance", "cluster", "strata", "inference"), "the errors"),
     **dict.fromkeys(("smoothing", "smoothness"), "the smoothness"),

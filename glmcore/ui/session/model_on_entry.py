@@ -13,6 +13,7 @@ from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.mixed.build import why_no_random_terms
 from glmcore.models.model import ModelSpec
+from glmcore.models.spec import PENALTY_CHOICES
 from glmcore.saving.choices import PageModel, View
 from glmcore.ui.app.page import ModelPage, model_pages
 from glmcore.ui.session.analysis import Analysis
@@ -40,7 +41,7 @@ SAMPLING_FIELDS: tuple[str, ...] = (
     "strata",
     "inference",
 )
-SAMPLING_FIELDS += ("missing", "imputations", "auxiliary", "penalty", "mixing", "folds", "unpenalised", "factors")
+SAMPLING_FIELDS += ("missing", "imputations", "auxiliary", *PENALTY_CHOICES)
 DEMONSTRATION = "articles", ("poisson", "negative_binomial", "zero_inflated")
 
 
