@@ -12,6 +12,7 @@ from glmcore.datasets import load_example
 from glmcore.diagnosis import clean_verdict, findings, group_residuals
 from glmcore.diagnosis.checks import groups
 from glmcore.diagnosis.inputs import inputs_of
+from glmcore.diagnosis.penalised import unpenalised_version
 from glmcore.models.spec import Range
 
 
@@ -168,6 +169,25 @@ def test_overfitting_counts_events_and_spares_experiments():
     runs = pd.DataFrame(np.indices((2, 2, 2, 2)).reshape(4, -1).T, columns=list("abcd"))
     runs["y"] = np.random.default_rng(0).normal(size=16)
     assert found("y ~ (a + b + c + d)^2", runs)["overfitting"].status == "ok"
+
+
+def survey_of_rare_events():
+    """Twelve events in 300 rows. They weigh a hundred times as much as the others, and one row weighs nothing."""
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 6)), columns=list("abcdef"))
+    return table.assign(y=np.arange(300) < 12, w=np.r_[[100.0] * 12, [1.0] * 287, 0]).astype({"y": int})
+
+
+def test_survey_weights_add_no_events_and_take_no_trials_away():
+    table, terms = survey_of_rare_events(), "a + b + c + d + e + f"
+    for response in ("y", "cbind(y, 10 - y)"):
+        finding = found(f"{response} ~ {terms}", table, "binomial", weights="w", weighting="sampling")["overfitting"]
+        assert "6 slopes rest on 12 events" in finding.message
+
+
+def test_survey_weights_make_no_room_for_unpenalised_terms():
+    options = {"weights": "w", "weighting": "sampling", "penalty": "ridge"}
+    model = glmcore.fit("y ~ a + b + c + d + e + f", survey_of_rare_events(), "binomial", **options)
+    assert len(unpenalised_version(model).design.formula.terms) == 12 // 5
 
 
 def test_a_clean_verdict_says_what_it_could_not_see():

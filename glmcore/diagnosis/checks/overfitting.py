@@ -7,6 +7,7 @@ import numpy as np
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
+from glmcore.diagnosis.model_layout import counted_response
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAR_TOO_FEW_EVENTS, FEWEST_EVENTS_PER_SLOPE
 from glmcore.errors import counted
 from glmcore.families import Kind
@@ -39,19 +40,14 @@ class Support:
 def _support(model: Model) -> Support | None:
     """Whichever of the events and the rows leaves fewer for each slope."""
     kept = [c for c, lost in zip(model.coefficients, model.fit.aliased, strict=True) if c.in_overall_test and not lost]
-    slopes, y, kind = len(kept) - (model.fit.rank - model.fit.df_model), model.response.y, model.family.kind
-    weights = np.ones(model.n) if model.spec.weighting == "sampling" else model.response.weights
+    slopes, response = len(kept) - (model.fit.rank - model.fit.df_model), counted_response(model)
+    y, weights, kind = response.y, response.weights, model.family.kind
     found = []
     if kind is Kind.TRIALS or model.gives_risk_ratios:
-        found.append(Support(float(np.minimum(y @ weights, (1 - y) @ weights)), "event", slopes))
+        found.append(Support(response.rarer_outcomes, "event", slopes))
     elif model.is_censored:
-        found.append(
-            Support(
-                float(model.response.observed @ weights),
-                "event" if model.is_time_to_event else "uncensored row",
-                slopes,
-            )
-        )
+        unit = "event" if model.is_time_to_event else "uncensored row"
+        found.append(Support(float(response.observed @ weights), unit, slopes))
     elif model.categories:
         counts = np.bincount(y.astype(np.intp), weights)
         found.append(Support(counts.sum() - counts.max(), "rarer outcome", slopes))
