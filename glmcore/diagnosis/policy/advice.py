@@ -1,6 +1,7 @@
 """From ranked faults to advice that holds: rows before curves, the scale in one step, and only remedies that work."""
 
 import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -109,9 +110,9 @@ def _led_by_log_scale(inputs: CheckInputs, faults: list[Finding]) -> list[Findin
     remedy, logged = found
     saving = inputs.refits.aic_saving(remedy.spec)
     greater = (sign for sign in signs if SCALE_SHARE_OF_BEST_CURE * sign.evidence > saving)
-    if any(_remedy_works(inputs.refits, inputs.study, sign, cure) for sign in greater for cure in sign.remedies):
+    if any(any(_working(inputs.refits, inputs.study, sign, sign.remedies)) for sign in greater):
         return None
-    if not _remedy_works(inputs.refits, inputs.study, first, remedy):
+    if not any(_working(inputs.refits, inputs.study, first, [remedy])):
         return None
     # A log shrinks a gross error, and gains much by that alone.
     rescaled = first.rows and (inputs.refits.of(remedy.spec) or inputs.model)
@@ -164,7 +165,7 @@ def _p_value(result: PendingTest | Finding | None) -> float:
 
 def _with_working_remedies(refits: Refits, study: Study, fault: Finding, most: int | None = None) -> Finding:
     remedies = fault.remedies if most == 0 else _clearing_first(refits, fault)
-    working = tuple(itertools.islice((r for r in remedies if _remedy_works(refits, study, fault, r)), most))
+    working = tuple(itertools.islice(_working(refits, study, fault, remedies), most))
     if most == 0 or working[:1] == fault.remedies[:1]:
         return replace(fault, remedies=working)
     # The advice spoke of the remedy that failed.
@@ -181,12 +182,30 @@ def _clearing_first(refits: Refits, fault: Finding) -> tuple[Remedy, ...]:
         if (new := refits.of(remedy.spec)) is None:
             continue
         after = run_one_check(new, fault.check)
-        is_left = (
-            isinstance(after, PendingTest) and after.p_value < FAILS_ALONE and after.clean.columns == fault.columns
-        )
-        if not (isinstance(after, PendingTest) and is_left and after.fault().status != "remark"):
+        if not (
+            isinstance(after, PendingTest)
+            and after.p_value < FAILS_ALONE
+            and after.clean.columns == fault.columns
+            and after.fault().status != "remark"
+        ):
             return tuple(dict.fromkeys([remedy, *fault.remedies]))
     return fault.remedies
+
+
+def _working(refits: Refits, study: Study, fault: Finding, remedies: Iterable[Remedy]) -> Iterator[Remedy]:
+    """The remedies that work. In a long table most are tried on its sample, against the fault as that shows it."""
+    sampled = None
+    for remedy in remedies:
+        needs_all_rows = fault.rows or fault.check not in OF_RESIDUALS or refits.changes_only_errors(remedy.spec)
+        if needs_all_rows or refits.sample is refits:
+            works = _remedy_works(refits, study, fault, remedy)
+        else:
+            if sampled is None:
+                there = _p_value(run_one_check(refits.sample.model, fault.check))
+                sampled = replace(fault, p_value=there, evidence=fault.evidence / refits.scale)
+            works = _remedy_works(refits.sample, study, sampled, remedy)
+        if works:
+            yield remedy
 
 
 def _remedy_works(refits: Refits, study: Study, fault: Finding, remedy: Remedy) -> bool:
@@ -197,15 +216,6 @@ def _remedy_works(refits: Refits, study: Study, fault: Finding, remedy: Remedy) 
     old, spec = refits.model, remedy.spec
     if spec.missing:  # to fill the gaps takes many fits, and their check has ruled out what would stop it
         return True
-    if (
-        refits.sample is not refits
-        and fault.check in OF_RESIDUALS
-        and not (fault.rows or refits.changes_only_errors(spec))
-    ):
-        there = _p_value(run_one_check(refits.sample.model, fault.check))
-        return _remedy_works(
-            refits.sample, study, replace(fault, p_value=there, evidence=fault.evidence / refits.scale), remedy
-        )
     if (new := refits.of(spec)) is None or spec == old.spec:
         return False
     # A model with a coefficient for every row has no effect left to report, unless each row is of many trials.
