@@ -16,6 +16,8 @@ from glmcore.diagnosis.model_layout import study_of
 from glmcore.explain.answer import answers_if_true, effect_answers
 from glmcore.explain.effects import readable_effects
 from glmcore.preparation.columns import Columns
+from glmcore.proposals.groupings import likely_groups
+from glmcore.proposals.layout import TableLayout
 from glmcore.saving.study_text import read_study
 from glmcore.study import Fact
 
@@ -200,6 +202,18 @@ def test_unrelated_columns_seldom_raise_a_question():
         table = pd.DataFrame(rng.normal(size=(120, 6)), columns=list("ypqrsx")).assign(k=rng.choice(list("abc"), 120))
         asked += bool(glmcore.questions(glmcore.fit("y ~ x", table), Study(effects="x")))
     assert asked <= 4  # at 5%, more has a chance of 1.6%
+
+
+def test_a_count_of_platelets_is_no_plate():
+    counts = np.random.default_rng(0).normal(260, 60, 400).round()
+    assert likely_groups(TableLayout(pd.DataFrame({"platelet": counts, "plate": counts}))) == ["plate"]
+
+
+def test_long_codes_for_categories_are_asked_about_in_full():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": rng.normal(size=90), "region": rng.choice([1000001, 1000002, 3500000], 90)})
+    asked = glmcore.questions(glmcore.fit("y ~ region", table))
+    assert any("(1000001 to 3500000)" in question.asked for question in asked)
 
 
 def test_a_column_that_gives_the_response_away_is_no_cause():

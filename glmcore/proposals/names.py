@@ -28,7 +28,7 @@ GROUP = Hint(
     "rater|item|cluster|group|litter|village|region|district|county|country|province|provider|inst|farm|firm|"
     "plant|tree|nest|brood|cage|tank|pond|transect|station|location|replic|pair|strat(um|a)|team|teacher|worker|"
     "operator|observer|technician|analyst|examiner|assessor|interviewer|therapist|surgeon|physician|doctor|machine|"
-    "session|trial|study|colony|plate|sample|specimen|id$|(no|nr|num|number|code)$",
+    "session|trial|study|colony|plate(?!let)|sample|specimen|id$|(no|nr|num|number|code)$",
     "key|rep|run|set|lab|lot|unit|state|city|town|area|ward|room|pen|bed|row|col|column|dam|sire|dog|cow|rat|pig|mouse",
 )
 AMOUNT = Hint("^(n|num|number|count|total)\\b|[^su]s\\b", "area|size|age|rate|per|pct|dist|density")

@@ -12,6 +12,7 @@ from glmcore.diagnosis.questions.doubt import Choice, Doubt
 from glmcore.diagnosis.score_tests import AddedColumns, ScoreTest
 from glmcore.errors import listing
 from glmcore.formula.syntax import Name
+from glmcore.formula.values import level_name
 from glmcore.proposals import names
 from glmcore.proposals.groupings import MANY_GROUPS, MOST_UNLABELLED
 from glmcore.proposals.predictors import could_be_categories
@@ -112,7 +113,7 @@ def categories(inputs: CheckInputs) -> Iterator[Doubt]:
         test = _test_of_column(inputs, name, as_levels=True)
         is_bent = bool(test and test.p_value < WORTH_ASKING)
         if is_bent or names.CATEGORY(name) or name in study.effects:
-            values = f"{layout.column(name).min():g} to {layout.column(name).max():g}"
+            values = " to ".join(level_name(float(end)) for end in layout.column(name).agg(["min", "max"]))
             asked = f"Are the values of {inputs.model.labels.title(name)} ({values}) codes for categories?"
             harm = 0.2 + is_bent + names.CATEGORY(name) * (1 + 2 * (name in study.effects))
             stakes = "a straight line through them means nothing"
