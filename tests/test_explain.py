@@ -141,3 +141,11 @@ def test_a_printed_model_is_ascii_as_in_r(family):
     data = pd.DataFrame({"y": rng.poisson(np.exp(1 + x)), "x": x * 1e9, "w": rng.normal(size=400)})
     model = glmcore.fit("y ~ x + w", data, family, ranges=(Range("w", -1.5, 2e8),))
     assert str(model).isascii() and "<2e-16" in str(model) and "e-" in str(model).replace("<2e-16", "")
+
+
+def test_a_summary_has_the_exponents_of_r_in_its_table_and_none_in_its_words():
+    data = pd.DataFrame({"x": np.tile([0.0, 1.0], 500_002), "noise": np.tile([1, 1, -1, -1], 250_001)})
+    data["y"] = 2.4e-5 * data["x"] + data["noise"]
+    text = summary(glmcore.fit("y ~ x", data, ranges=(Range("x", -2.4e-5, 2e8),)))
+    assert "2.4000e-05" in text and "from -0.000024 to 200000000" in text
+    assert "on 1000002 degrees of freedom" in text

@@ -2,7 +2,9 @@
 
 import math
 import re
+from decimal import Decimal
 
+from glmcore.diagnosis.finding import rounded
 from glmcore.errors import listing, upper_first
 from glmcore.explain.labels import row_filter_phrases, weights_title
 from glmcore.explain.numbers import MISSING, number
@@ -27,9 +29,9 @@ def summary(model: Model) -> str:
         lines.append(f"Imputed: {listing(sets.names, 99)}{helped}; {len(sets)} sets, pooled by Rubin's rules")
     lines += [f"Series:  {model.correlation.title}"] if model.correlation else []
     inference = model.errors.inference if model.errors.is_robust else model.errors.classical
-    lines += [f"Penalty: {_ascii_numbers(', '.join(penalty_phrases(model)))}"] if model.penalty else []
+    lines += [f"Penalty: {_ascii_words(', '.join(penalty_phrases(model)))}"] if model.penalty else []
     lines.append(f"Errors:  {'none' if model.penalty else inference.title or 'from the model'}")
-    lines += [f"Rows:    {_ascii_numbers(choice)}" for choice in row_filter_phrases(model)]
+    lines += [f"Rows:    {_ascii_words(choice)}" for choice in row_filter_phrases(model)]
     if not model.converged:
         return "\n".join([*lines, "", "The fit did not converge, so it has no estimates."])
     letter = "z" if inference.df == math.inf else "t"
@@ -67,7 +69,7 @@ def summary(model: Model) -> str:
     lines.append("")
     for label, key, df in (*((upper_first(each.label), each.name, None) for each in own), *_STATISTIC_LINES):
         if not math.isnan(figures.get(key, math.nan)):
-            extra = f" on {figures[df]:.6g} degrees of freedom" if df else ""
+            extra = f" on {rounded(figures[df], 6).replace(',', '')} degrees of freedom" if df else ""
             value = str(figures[key]) if key in ("iterations", "events") else _r_number(figures[key], 6)
             lines.append(f"{label + ':':>19} {value}{extra}")
     dropped = rows_left_out(model) | model.frame.dropped
@@ -85,7 +87,7 @@ def _random_effect_rows(model: Model) -> list[list[str]]:
     return [["", "Estimate"], *([str(name), _r_number(value, 5)] for name, value in estimates.items())]
 
 
-_POWER = re.compile("×10([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
+_POWER = re.compile("([0-9.]+)×10([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _STATISTIC_LINES = [
     ("Dispersion", "dispersion", None),
@@ -105,9 +107,12 @@ _STATISTIC_LINES = [
 
 
 def _r_number(value: float, digits: int) -> str:
-    return _ascii_numbers(number(value, digits)).replace(MISSING, "NA").replace(",", "")
+    """A figure as R prints it, such as 2.40e-05."""
+    text = _POWER.sub(lambda found: f"{found[1]}e{int(found[2].translate(_DIGITS)):+03d}", number(value, digits))
+    return _ascii_words(text).replace(MISSING, "NA").replace(",", "")
 
 
-def _ascii_numbers(text: str) -> str:
-    """The text with its minus signs, powers of ten and infinities as R prints them, which any terminal can."""
-    return _POWER.sub(lambda power: "e" + power[1].translate(_DIGITS), text).replace("−", "-").replace("∞", "Inf")
+def _ascii_words(text: str) -> str:
+    """A phrase with its numbers written out in signs that any terminal can print."""
+    text = _POWER.sub(lambda found: format(Decimal(f"{found[1]}e{found[2].translate(_DIGITS)}"), "f"), text)
+    return text.replace("−", "-").replace("∞", "Inf")
