@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from glmcore.design.matrix import Matrix
-from glmcore.diagnosis.finding import Remedy, interval_error
+from glmcore.diagnosis.finding import Remedy, gravest, interval_error
 from glmcore.diagnosis.inputs.base import CHEAP, CheckInputs
 from glmcore.diagnosis.policy.thresholds import NARROW_INTERVALS, interval_status
 from glmcore.diagnosis.remedies import title_of_term
@@ -66,6 +66,11 @@ def worst_factor_by_term(inputs: CheckInputs, factors: Floats) -> dict[str, floa
         if coefficient.part == inputs.model.coefficients[0].part or inputs.model.categories:
             found.setdefault(title_of_term(inputs.model, coefficient.term), factor)
     return found
+
+
+def status_of_effects(factors: dict[str, float]) -> str:
+    """The gravest status of any term's interval, too narrow or too wide. The intercept's does not count."""
+    return gravest("remark", *(interval_status(factor) for name, factor in factors.items() if name))
 
 
 def intervals_sentence(factors: dict[str, float]) -> str:

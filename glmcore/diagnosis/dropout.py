@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmcore.design.series import Series
-from glmcore.diagnosis.model_layout import groupings_among, layout_of, modelled_groupings
+from glmcore.diagnosis.model_layout import known_groupings, layout_of
 from glmcore.proposals.groupings import CandidateGrouping, likely_groups
 from glmcore.proposals.times import series_within
 from glmcore.study import GROUPS, TIME, Fact, Study
@@ -35,7 +35,7 @@ def find_dropout(found: IncompleteRows, study: Study) -> Dropout | None:
     if is_absent.sum() < FEWEST_LEAVERS:
         return None
     layout = replace(layout_of(found.model), rows=found.rows, _values={})
-    known = [*modelled_groupings(found.model, layout), *groupings_among(layout, study.facts)]
+    known = known_groupings(found.model, layout, study)
     guessed = (name for name in likely_groups(layout)[:1] if not study.denies(Fact(GROUPS, name)))
     if (subjects := known[0] if known else next((CandidateGrouping.of(layout, [n]) for n in guessed), None)) is None:
         return None

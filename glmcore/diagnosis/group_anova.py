@@ -10,8 +10,7 @@ from glmcore.diagnosis.design_effects import (
     column_totals_by_group,
 )
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.model_layout import groupings_among, modelled_groupings
-from glmcore.models.model import Model
+from glmcore.diagnosis.model_layout import groupings_among, known_groupings
 from glmcore.proposals.groupings import (
     CandidateGrouping,
 )
@@ -60,7 +59,7 @@ class GroupTests:
         self.inputs, self.residuals = inputs, _whitened(inputs.winsorised_residuals)
         self._pulls, self._total = self.residuals * inputs.repeats, float(np.sum(self.residuals**2 @ inputs.repeats))
         layout, study = inputs.layout, inputs.study
-        self.known = [*modelled_groupings(inputs.model, layout), *groupings_among(layout, study.facts)]
+        self.known = known_groupings(inputs.model, layout, study)
         self._denied = list(groupings_among(layout, study.denied))
 
     def is_open(self, grouping: CandidateGrouping) -> bool:
@@ -95,7 +94,7 @@ def _sizes(inputs: CheckInputs, codes: Integers) -> Floats:
 
 
 def _quick_anova(inputs: CheckInputs, labels: CandidateGrouping, pulls: Floats, total: float) -> GroupAnova:
-    if inputs.model.is_mixed and (above := _anova_of_group_effects(inputs, inputs.model, labels)):
+    if above := _anova_of_group_effects(inputs, labels):
         return above
     sizes = np.maximum(labels.sizes if inputs.total == inputs.n else _sizes(inputs, labels.codes), 1)
     between = sum(float((totals := np.bincount(labels.codes, pull)) @ (totals / sizes)) for pull in pulls)
@@ -109,9 +108,10 @@ def _anova(
     return GroupAnova(labels, float(ratio) if ratio >= 0 else 0.0, max(df, 1) * count, (df_total - df) * count)
 
 
-def _anova_of_group_effects(inputs: CheckInputs, model: Model, labels: CandidateGrouping) -> GroupAnova | None:
+def _anova_of_group_effects(inputs: CheckInputs, labels: CandidateGrouping) -> GroupAnova | None:
     """The analysis of variance of the model's own group effects, where its groups lie within these."""
-    inner = [groups for groups in model.random_effects.groupings if groups.is_constant(labels.codes)]
+    own = inputs.model.random_effects.groupings if inputs.model.is_mixed else ()
+    inner = [groups for groups in own if groups.is_constant(labels.codes)]
     if not inner:
         return None
     effects, outer = inputs.group_residuals(inner[-1].codes), labels.codes[inner[-1].members]
@@ -122,7 +122,7 @@ def _anova_of_group_effects(inputs: CheckInputs, model: Model, labels: Candidate
 
 def _exact_anova(inputs: CheckInputs, labels: CandidateGrouping, residuals: Floats) -> GroupAnova | None:
     """The F test of the groups as one more factor, in a linear model of the residuals."""
-    if inputs.model.is_mixed and (above := _anova_of_group_effects(inputs, inputs.model, labels)):
+    if above := _anova_of_group_effects(inputs, labels):
         return above
     codes, block, weights = distinct(labels.codes, len(labels.sizes))[1], inputs.blocks[0], inputs.repeats
     lengths, axes = np.linalg.eigh(np.nan_to_num(block.root.T @ block.matrix.gram(weights) @ block.root))

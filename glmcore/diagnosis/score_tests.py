@@ -13,6 +13,7 @@ from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.lazy import cached_property
 
 MULTIPLYING = ("log", "logit", "cloglog", "probit")  # links under which a shift multiplies a small mean
+NEAR = 0.02  # the largest p-value that can count as near the smallest
 HARMLESS = "It moves the fitted values too little to matter."
 
 
@@ -244,10 +245,10 @@ def _ratio_phrase(log_moves: Floats) -> str:
     return f"{max(factor - 1, 0.01):.0%}" if factor < 2 else f"a factor of {rounded(factor)}"
 
 
-def strongest_test(tests: Sequence[ScoreTest], level: float = 0.02) -> tuple[float, ScoreTest]:
+def strongest_test(tests: Sequence[ScoreTest]) -> tuple[float, ScoreTest]:
     """The smallest p-value among the leading tests, and the test that gains most of those that are near it."""
     leading = sorted(tests, key=lambda test: -test.evidence)[:3]
     if leading[0].p_value < 1e-6:
         return leading[0].p_value, leading[0]
     least = min(test.p_value for test in leading)
-    return least, next(test for test in leading if test.p_value <= max(least, min(level, 100 * least)))
+    return least, next(test for test in leading if test.p_value <= max(least, min(NEAR, 100 * least)))

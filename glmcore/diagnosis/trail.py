@@ -28,7 +28,7 @@ CURVED = 2  # stands for a sign where a column clearly matters, but not in one d
 class TrailStep:
     """One model on the way to the last, and the change that led to it."""
 
-    label: str  # of the change that led to it
+    label: str
     spec: ModelSpec
     suggested: bool = True  # by the data, through a remedy
 

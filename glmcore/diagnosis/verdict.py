@@ -65,24 +65,13 @@ def checks(model: Model, study: Study = NO_STUDY) -> pd.DataFrame:
 def clean_verdict(model: Model, found: list[Finding], study: Study = NO_STUDY) -> str:
     """What to say when every finding is "ok", with what was not checked and how little could have been seen."""
     passed = f"No fault found in {counted(sum(finding.has_passed for finding in found), 'check')}."
+    near_miss, unseen = _near_miss_sentence(found), f"Not checked: {'; '.join(not_checked(found))}."
     if model.penalty:
-        return " ".join(
-            filter(None, [passed, _near_miss_sentence(found), f"Not checked: {'; '.join(not_checked(found))}."])
-        )
+        return " ".join(filter(None, [passed, near_miss, unseen]))
     if not model.converged or not (inputs := inputs_of(model)).n or not inputs.has_scatter:
         return "The model leaves no scatter about its fit, so there is nothing to check it against."
-    return " ".join(
-        filter(
-            None,
-            (
-                passed,
-                premises(model, study_of(model, study)),
-                _near_miss_sentence(found),
-                _low_power_sentence(inputs),
-                f"Not checked: {'; '.join(not_checked(found))}.",
-            ),
-        )
-    )
+    given = premises(model, study_of(model, study))
+    return " ".join(filter(None, [passed, given, near_miss, _low_power_sentence(inputs), unseen]))
 
 
 def not_checked(found: list[Finding]) -> list[str]:

@@ -92,9 +92,7 @@ def _random_effect_terms(model: Model) -> list[str]:
 
 
 def _left_hand_side(model: Model, part: Part) -> str:
-    if model.family.kind is Kind.ORDERED:
-        return r"\eta"
-    if _linear_predictor_meaning(model) and len(model.parts) == 1:
+    if model.family.kind is Kind.ORDERED or (_linear_predictor_meaning(model) and len(model.parts) == 1):
         return r"\eta"
     if len(model.parts) > 1:
         return rf"\eta_{{{_latex_text(part.name or 'mean')}}}"

@@ -27,7 +27,6 @@ class CandidateStatus:
 
     name: str
     events: tuple[Value, ...]  # its values, with the likeliest to mean an end first
-    signs: int
 
 
 def event_values(status: Column) -> tuple[Value, ...]:
@@ -62,7 +61,7 @@ def statuses(layout: TableLayout, fewest_signs: int = 2) -> list[CandidateStatus
             if closes and len(events) == 2:
                 open_ended = as_factor(from_column(layout.column(name)[longest])).seen_levels()[0]
                 events = tuple(sorted(events, key=lambda value: _is_level(value, open_ended)))
-            found.append((-signs, not is_named, len(events), CandidateStatus(name, events, signs)))
+            found.append((-signs, not is_named, len(events), CandidateStatus(name, events)))
     return [status for *_, status in sorted(found, key=lambda each: each[:3])]
 
 

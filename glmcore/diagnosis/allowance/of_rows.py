@@ -143,7 +143,7 @@ def _serial_ways(setting: Setting, time: str, refits: Refits) -> Iterator[Way]:
         modelled.append(Way(f"AR(1) residuals {over}", replace(spec, covariance=None, correlation=str(term))))
     if grouping is None:
         yield from modelled
-        yield from _errors_of_one_series(setting, time) if _is_in_order(setting, time) else ()
+        yield from _errors_of_one_series(setting) if _is_in_order(setting, time) else ()
         return
     modelled += _random_slopes(setting, grouping, time)
     clustered = [
@@ -157,7 +157,7 @@ def _serial_ways(setting: Setting, time: str, refits: Refits) -> Iterator[Way]:
     yield from (*modelled, *clustered) if is_sure else (*clustered, *modelled)
 
 
-def _errors_of_one_series(setting: Setting, time: str) -> Iterator[Way]:
+def _errors_of_one_series(setting: Setting) -> Iterator[Way]:
     """Newey–West errors take no random terms, so a model's years become clusters, and its seasons factors."""
     groupings = modelled_groupings(setting.model, setting.layout) if setting.model.is_mixed else []
     if any(len(each.columns) > 1 for each in groupings):

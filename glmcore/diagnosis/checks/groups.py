@@ -12,18 +12,14 @@ from glmcore.diagnosis.design_effects import (
     error_ratios_after,
     intervals_sentence,
     moulton_factors,
+    status_of_effects,
     worst_factor_by_term,
 )
-from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest, rounded
+from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, rounded
 from glmcore.diagnosis.group_anova import GroupAnova, GroupTests
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.model_layout import variables_of_grouping
-from glmcore.diagnosis.policy.thresholds import (
-    ALIKE_IN_GROUPS,
-    ENOUGH_TO_CLUSTER,
-    NARROW_OVERALL_LEVEL,
-    interval_status,
-)
+from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS, ENOUGH_TO_CLUSTER, NARROW_OVERALL_LEVEL
 from glmcore.diagnosis.remedies import random_terms_remedy, takes_random_terms
 from glmcore.diagnosis.study_phrases import group_title
 from glmcore.errors import counted, listing
@@ -102,9 +98,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, trie
         quick = replace(remedies[-1], spec=replace(remedies[-1].spec, covariance="HC1"))
         if (seen := error_ratios_after(inputs, quick)) is not None:
             shown = worst_factor_by_term(inputs, seen)
-    effects = [factor for name, factor in factors.items() if name]
-    overall = factors.get("", 1)
-    status = gravest(interval_status(max([*effects, 1])), interval_status(min([*effects, 1])))
+    status, overall = status_of_effects(factors), factors.get("", 1)
     if status == "remark" and (overall > NARROW_OVERALL_LEVEL or anova.correlation > ALIKE_IN_GROUPS):
         status = "warning"
     if -np.inf < inputs.refits.aic_saving(remedies[0].spec) <= 0:
@@ -113,7 +107,7 @@ def _describe_fault(inputs: CheckInputs, clean: Finding, anova: GroupAnova, trie
     cause = f"Rows with the same {title} are alike (correlation {rounded(anova.correlation)})."
     evidence = anova.evidence - 2 * np.log(tries)
     clean = replace(clean, remedies=remedies, evidence=evidence, premise=Fact(GROUPS, labels.name))
-    if effects and not labels.is_designed:
+    if any(factors) and not labels.is_designed:
         question = f"Are its {labels.labelled} levels a sample of groups, or is it a predictor that the model lacks?"
         return replace(
             clean,

@@ -7,11 +7,16 @@ from scipy import special
 
 from glmcore.design.series import Series
 from glmcore.diagnosis.check import Check, needs_spare_rows
-from glmcore.diagnosis.design_effects import error_ratios_after, intervals_sentence, worst_factor_by_term
+from glmcore.diagnosis.design_effects import (
+    error_ratios_after,
+    intervals_sentence,
+    status_of_effects,
+    worst_factor_by_term,
+)
 from glmcore.diagnosis.finding import Finding, PendingTest, Remedy, gravest, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
 from glmcore.diagnosis.model_layout import layout_of
-from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS, interval_status
+from glmcore.diagnosis.policy.thresholds import ALIKE_IN_GROUPS
 from glmcore.diagnosis.remedies import correlation_remedy, random_terms_remedy, unstructured_remedies
 from glmcore.diagnosis.score_tests import log_evidence
 from glmcore.errors import InputError
@@ -125,9 +130,7 @@ def _check_series(inputs: CheckInputs) -> PendingTest | None:
 def _with_harm(inputs: CheckInputs, found: Finding, cause: str, remedies: list[Remedy], correlation: float) -> Finding:
     ratios = next((each for remedy in remedies if (each := error_ratios_after(inputs, remedy)) is not None), None)
     factors = {} if ratios is None else worst_factor_by_term(inputs, ratios)
-    effects = [factor for name, factor in factors.items() if name]
-    status = gravest(interval_status(max([*effects, 1])), interval_status(min([*effects, 1])))
-    status = gravest(status, "warning" if correlation > 2 * ALIKE_IN_GROUPS else "remark")
+    status = gravest(status_of_effects(factors), "warning" if correlation > 2 * ALIKE_IN_GROUPS else "remark")
     message = f"{cause} {intervals_sentence(factors)}" if factors else cause
     return replace(found, status=status, message=message, advice=f"{remedies[0].label}.", remedies=tuple(remedies))
 

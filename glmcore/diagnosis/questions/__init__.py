@@ -88,8 +88,7 @@ def _open_questions(model: Model, study: Study) -> Iterator[StudyQuestion]:
         stakes = _stakes(model, changes[0]) if changes else ""
         if doubt.needs_stakes and not stakes and (changes is None or all(change.is_slight for change in changes)):
             continue
-        stakes = f"{doubt.condition}, {stakes or doubt.stakes}."
-        yield StudyQuestion(doubt.asked, stakes, _answers(study, doubt), tuple(doubt.facts))
+        yield _question(study, doubt, stakes or doubt.stakes)
 
 
 def _questions_under_penalty(model: Model, study: Study) -> Iterator[StudyQuestion]:
@@ -101,15 +100,11 @@ def _questions_under_penalty(model: Model, study: Study) -> Iterator[StudyQuesti
     ):
         return
     for doubt in on_response.exposure(inputs):
-        yield StudyQuestion(
-            doubt.asked, f"{doubt.condition}, {doubt.stakes}.", _answers(study, doubt), tuple(doubt.facts)
-        )
+        yield _question(study, doubt, doubt.stakes)
     for doubt in on_rows.groups(inputs):
         if not doubt.needs_stakes and ignored_facts(model, study.with_facts(doubt.facts)):
             stakes = "the folds must keep each whole, or the model will seem to predict better than it does"
-            yield StudyQuestion(
-                doubt.asked, f"{doubt.condition}, {stakes}.", _answers(study, doubt), tuple(doubt.facts)
-            )
+            yield _question(study, doubt, stakes)
 
 
 def _stakes(model: Model, change: EffectChange) -> str:
@@ -136,10 +131,11 @@ def _stakes(model: Model, change: EffectChange) -> str:
     return f"the interval for {name} is {1 - change.widening:.0%} narrower" if change.widening <= 1 / UNWIDENED else ""
 
 
-def _answers(study: Study, doubt: Doubt) -> tuple[Answer, ...]:
+def _question(study: Study, doubt: Doubt, stakes: str) -> StudyQuestion:
     """Each answer settles every fact that the question raised, so that none of them is asked about again."""
     raised = doubt.facts
     study = replace(study, replies=study.replies + 1)
     denied = study.denying(raised)
     said_yes = (Answer(label, denied.with_facts(facts)) for label, facts in doubt.choices)
-    return (*said_yes, Answer(UNSURE, study.doubting(raised)), Answer(doubt.no, denied))
+    answers = (*said_yes, Answer(UNSURE, study.doubting(raised)), Answer(doubt.no, denied))
+    return StudyQuestion(doubt.asked, f"{doubt.condition}, {stakes}.", answers, tuple(raised))

@@ -15,7 +15,7 @@ from glmcore.diagnosis.effect_change import coefficients_in_question, effects_in
 from glmcore.diagnosis.finding import PendingTest, rounded
 from glmcore.diagnosis.group_anova import GroupAnova, GroupTests
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.model_layout import factor_columns, grouping_of, groupings_among, modelled_groupings
+from glmcore.diagnosis.model_layout import factor_columns, grouping_of, groupings_among, known_groupings
 from glmcore.diagnosis.policy.thresholds import FAILS_ALONE, FALSE_ALARMS, UNWIDENED, WORTH_ASKING
 from glmcore.diagnosis.questions.doubt import WRONG_MODEL, Choice, Doubt
 from glmcore.diagnosis.study_phrases import group_title
@@ -142,8 +142,7 @@ def time(inputs: CheckInputs) -> Iterator[Doubt]:
     model, study, layout = inputs.model, inputs.study, inputs.layout
     if study.time or model.correlation:
         return
-    groupings = [*modelled_groupings(model, layout), *groupings_among(layout, study.facts)]
-    groupings.sort(key=lambda each: -each.count)
+    groupings = sorted(known_groupings(model, layout, study), key=lambda each: -each.count)
     within = ((each, found) for each in groupings for found in series_within(layout, each.codes)[:1])
     grouping, found = next(within, None) or (None, next(iter(single_series(layout)), None))
     if found is None or not study.is_open(fact := Fact(TIME, found.name)):
