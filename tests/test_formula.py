@@ -145,3 +145,10 @@ def test_changing_one_shape_leaves_the_rest_as_typed():
     assert (
         editing.write_formula(editing.without_columns(curved, ["g"])) == "y ~ ns(x, df = 3) + sqrt(z) + offset(log(t))"
     )
+
+
+@pytest.mark.parametrize("event", [-1.0, 2.0, "yes"])
+def test_the_event_that_a_control_chose_is_read_back(event):
+    chosen = editing.with_outcome(parse_formula("y ~ x", []), outcome := editing.Outcome("y", event))
+    assert editing.outcome_of(chosen) == outcome
+    assert editing.outcome_of(parse_formula(editing.write_formula(chosen), [])) == outcome

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from glmcore.formula.censoring import Censoring, read_censoring
+from glmcore.formula.censoring import Censoring, compared, read_censoring
 from glmcore.formula.factors import LEVEL_FUNCTIONS
 from glmcore.formula.random_terms import RandomTerm
 from glmcore.formula.smooths import SmoothTerm, smooth_of
@@ -187,6 +187,8 @@ def outcome_of(formula: Formula) -> Outcome:
             return Outcome(column)
         case Call("I", (Call("==", (Name(column), Constant(event))),)):
             return Outcome(column, event)
+        case Call("I", (Call("==", (Name(column), Call("-", (Constant(float(size)),)))),)):
+            return Outcome(column, -size)
         case Call("cbind", (Name(column), Call("+", (Name(trials), Call("-", (Name(again),)))))) if again == column:
             return Outcome(column, trials=trials)
         case Call("relevel", (Call("factor", (Name(column),), ()) | Name(column),), (("ref", Constant(str(level))),)):
@@ -205,7 +207,7 @@ def with_outcome(formula: Formula, outcome: Outcome) -> Formula:
     elif outcome.censoring is not None:
         response = outcome.censoring.response(outcome.column)
     elif outcome.event is not None:
-        response = call("I", call("==", response, Constant(outcome.event)))
+        response = call("I", compared("==", outcome.column, outcome.event))
     elif outcome.order:
         response = call("factor", response, levels=call("c", *map(Constant, outcome.order)))
     elif outcome.baseline is not None:
