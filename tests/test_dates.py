@@ -169,3 +169,8 @@ def test_a_chart_has_dates_on_its_axis():
     drawn = chart_file(fitted_curve_plot(model, inputs, inputs.scenario({}), CurveView("day"), None), "svg").decode()
     assert ">Mar 2024<" in drawn
     assert "19,7" not in drawn
+
+
+def test_a_date_given_as_text_is_an_extrapolation_like_any_other():
+    model, rows = glmcore.fit("cases ~ day", CASES, "poisson"), pd.DataFrame({"day": ["2023-12-10", "2030-01-01"]})
+    assert glmcore.novelty(model, rows)["extrapolation"].tolist() == ["", "day is after every row used"]

@@ -18,7 +18,7 @@ def novelty(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
     """Describe each new row's `unseen` levels, which have no prediction, and any `extrapolation`. Empty for none."""
     if not isinstance(rows, pd.DataFrame):
         raise InputError("novelty takes the new rows as a pandas DataFrame.")
-    variables, evaluator = model.design.formula.all_variables, Evaluator(rows)
+    variables, evaluator = model.design.formula.all_variables, Evaluator(rows, model.frame.learned)
     numeric_names = names_in(*(node for node in variables if not isinstance(model.frame.values[node], Factor)))
     fitted, given = {}, {}
     for name in numeric_names:
