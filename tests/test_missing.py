@@ -102,3 +102,9 @@ def test_the_scripts_print_the_pooled_figures(tmp_path):
 def test_the_methods_say_how_the_gaps_were_filled():
     told = methods_paragraph(analysis_of(*CASES["logistic"]))
     assert "Rubin" in told and "missing at random" in told and "arm" in told and "AIC" not in told
+
+
+def test_a_predictor_that_is_also_the_weight_is_compared_once():
+    table = study().assign(w=lambda rows: 1 + np.arange(len(rows)) % 5)
+    found = glmcore.missing_differences(glmcore.fit("y ~ x + w", table, weights="w"))
+    assert found["column"].tolist().count("w") == 1

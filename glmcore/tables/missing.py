@@ -27,9 +27,8 @@ class IncompleteRows:
         kept = model.spec.kept_rows(model.table) if model.imputation else model.kept
         self.rows: Integers = np.arange(len(model.table)) if kept is None else kept
         self.is_used: Mask = model.used[self.rows]
-        self.names = [
-            name for name in (*model.design.formula.names, model.spec.weights) if name and name in model.table
-        ]
+        names = dict.fromkeys([*model.design.formula.names, model.spec.weights])
+        self.names = [name for name in names if name and name in model.table]
         self.filled = model.imputation.names if model.imputation else []
         found = {name: is_missing(self.column(name)) for name in self.names}
         # Where rows are used without a value, as under is.na(), that column has cost none.
