@@ -325,3 +325,9 @@ def test_a_bootstrap_that_a_few_collapsed_spreads_would_decide_gives_no_log_scor
         np.isnan(found.loc["log_score", "estimate"]) and found.loc["rmse", "estimate"] > found.loc["rmse", "apparent"]
     )
     assert any("wild resamples" in note for note in found.attrs["notes"])
+
+
+@pytest.mark.parametrize("function", [validate, glmcore.confusion_table])
+def test_a_misspelt_option_is_named(function):
+    with pytest.raises(InputError, match=f"{function.__name__} has no option fold"):
+        function(fit("low ~ lwt", BIRTHS, "binomial"), fold=3)

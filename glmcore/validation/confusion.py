@@ -10,7 +10,7 @@ from glmcore.models.model import Model
 from glmcore.tables.classification import Ranking
 from glmcore.validation.forecasts import Forecasts
 from glmcore.validation.schemes import run_validation
-from glmcore.validation.settings import Scheme
+from glmcore.validation.settings import Scheme, refuse_unknown_options
 from glmcore.validation.summaries import rank_forecasts
 
 
@@ -19,6 +19,7 @@ def confusion_table(model: Model, threshold: float = 0.5, **options: Any) -> pd.
 
     An event is predicted from a probability of `threshold`, and among several categories the likeliest is.
     """
+    refuse_unknown_options(options, "confusion_table")
     found = run_validation(model, None, Scheme(**options))
     if "auc" in found.table.index:
         return of_events(rank_forecasts(found.forecasts), threshold)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, counted
 from glmcore.inference.base import refuse_unless_level, wald_quantile
 from glmcore.labels import NO_LABELS, Labels
 from glmcore.models.model import Model
@@ -28,7 +28,7 @@ from glmcore.validation.inseparable import is_split_by_time, time_blocks
 from glmcore.validation.measures import measures_for
 from glmcore.validation.periods import latest_periods
 from glmcore.validation.refitting import Refitter
-from glmcore.validation.settings import BOOTSTRAP, HOLD_OUT, Scheme
+from glmcore.validation.settings import BOOTSTRAP, HOLD_OUT, Scheme, refuse_unknown_options
 
 FEWEST_UNITS = 4
 
@@ -62,8 +62,7 @@ def validate(model: Model, rows: pd.DataFrame | None = None, level: float = 0.95
     """
     if not isinstance(model, Model) or not isinstance(rows, pd.DataFrame | None):
         raise InputError("validate takes a fitted model, then any rows to score as a pandas DataFrame.")
-    if unknown := [name for name in options if name not in Scheme.__dataclass_fields__]:
-        raise InputError(f"validate has no option {unknown[0]}. It has {listing(Scheme.__dataclass_fields__, 9)}.")
+    refuse_unknown_options(options, "validate")
     if rows is not None and (unused := [name for name in options if name not in ("groups", "horizon")]):
         raise InputError(f"{unused[0]} is for resampling the model's own rows. Leave it out, or leave out the rows.")
     found = run_validation(model, rows, Scheme(**options), level)
@@ -224,8 +223,8 @@ class _Validator:
         if unknown.any():
             self.notes.append(f"Left out: {counted(int(unknown.sum()), 'row')} with {why}.")
         self.scored = int(np.sum(~unknown))
-        self.notes += remarks_on_design(self.model, self._scorable(forecasts))
-        return self._scorable(forecasts)
+        self.notes += remarks_on_design(self.model, held := self._scorable(forecasts))
+        return held
 
     @np.errstate(all="ignore")
     def _measure_values(self, forecasts: Forecasts) -> Floats:

@@ -1,5 +1,6 @@
 """The options of a validation, and the defaults that suit each model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
@@ -71,6 +72,11 @@ class Scheme:
             groups=groups,
             horizon=chosen_horizon(model, self.horizon),
         )
+
+
+def refuse_unknown_options(names: Iterable[str], function: str) -> None:
+    if unknown := [name for name in names if name not in Scheme.__dataclass_fields__]:
+        raise InputError(f"{function} has no option {unknown[0]}. It has {listing(Scheme.__dataclass_fields__, 9)}.")
 
 
 def _can_learn_its_rows(model: Model) -> bool:
