@@ -89,6 +89,11 @@ class Forecasts:
         return np.log(probabilities / (1 - probabilities))
 
     @property
+    def are_independent(self) -> bool:
+        """Whether the cases are in no groups, and have no weights but their counts."""
+        return self.groups is None and np.array_equal(self.prior_weights, self.counts)
+
+    @property
     def is_certain_and_wrong(self) -> Mask:
         """The rows whose event was forecast with probability 0 or 1, wrongly."""
         return np.abs(self.means - self.y) > 1 - 2 * EPSILON

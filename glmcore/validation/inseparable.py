@@ -10,7 +10,7 @@ from glmcore.errors import InputError
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Name, Node, call, plain_name
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Factor, as_factor
+from glmcore.formula.values import Factor
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, Integers
 
@@ -56,7 +56,7 @@ def times_of(model: Model, rows: pd.DataFrame) -> Floats:
     """Numbers that put any rows of a correlated model in order of time."""
     values = Evaluator(rows, model.frame.learned).variable((correlation := model.correlation).term.time)
     if isinstance(values, Factor):
-        return as_factor(values).recoded(correlation.visits).codes.astype(float)
+        return values.recoded(correlation.visits).codes.astype(float)
     if not isinstance(values, np.ndarray):
         raise InputError(f"{plain_name(correlation.term.time)} must be one column of times.")
     return values

@@ -49,8 +49,7 @@ class Measure:
             counts, df = np.ones(len(shares)), max(len(shares) - 1, 1)
         units, squares = counts.sum(), shares**2 @ counts
         variance = squares * units / (units - 1) if units > 1 else np.nan
-        is_independent = forecasts.groups is None and np.array_equal(forecasts.prior_weights, forecasts.counts)
-        if measured.usual_variance and is_independent:
+        if measured.usual_variance and forecasts.are_independent:
             variance = measured.usual_variance()
         if self.perfect is not None:
             # Satterthwaite's: a variance that a few rows decide is itself unsure.

@@ -30,11 +30,11 @@ def net_benefit(ranked: Ranking, thresholds: Floats) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(thresholds, name="threshold")) / total
 
 
-def lift(forecasts: Forecasts, count: int = 10) -> pd.DataFrame:
+def lift(forecasts: Forecasts) -> pd.DataFrame:
     """Predicted and observed rates by tenth of the weight or exposure, lowest prediction first. Ties stay together."""
     exposures = 1 if forecasts.exposures is None else forecasts.exposures
     rates, sizes = forecasts.means / exposures, forecasts.weights * exposures
-    tenths = _equal_groups(rates, sizes, count)
+    tenths = _equal_groups(rates, sizes, 10)
     amounts = sizes, rates * sizes, forecasts.y * forecasts.weights
     size, predicted, observed = (np.bincount(tenths, each) for each in amounts)
     table = pd.DataFrame({"predicted": predicted, "observed": observed}).div(size, axis=0)[size > 0]
@@ -101,5 +101,4 @@ def chance_calibration(forecasts: Forecasts) -> pd.DataFrame:
 
 def _with_honest_limits(table: pd.DataFrame, forecasts: Forecasts) -> pd.DataFrame:
     """The table, without its limits unless the cases are independent, as those take them to be."""
-    is_independent = forecasts.groups is None and np.array_equal(forecasts.prior_weights, forecasts.counts)
-    return table if is_independent else table.assign(conf_low=np.nan, conf_high=np.nan)
+    return table if forecasts.are_independent else table.assign(conf_low=np.nan, conf_high=np.nan)
