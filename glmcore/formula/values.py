@@ -25,7 +25,7 @@ class Factor:
 
     codes: Integers
     levels: tuple[str, ...]
-    origin: str = ""  # DECLARED or WORDS, where that is known
+    origin: str = ""  # DECLARED or CHARACTER, where that is known
 
     @property
     def is_logical(self) -> bool:
@@ -117,6 +117,10 @@ def from_column(column: pd.Series) -> Floats | Factor:
     claim(2 * BYTES_PER_LEVEL * len(values) + 4 * values.nbytes)  # sorting takes as much again
     factor = make_factor(codes, values.tolist())
     return factor.recoded(tuple(sorted(factor.levels, key=alphabetical_key)))
+
+
+def has_ordered_levels(column: pd.Series) -> bool:
+    return bool(getattr(column.dtype, "ordered", False))
 
 
 def is_missing(value: Floats | Factor) -> Mask:

@@ -2,13 +2,15 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from glmcore.errors import InputError, listing
 from glmcore.formula.dates import PERIODS, Calendar, calendar_of, usual_period
-from glmcore.formula.values import Factor, as_factor, from_column
+from glmcore.formula.values import Factor, as_factor, from_column, has_ordered_levels
 from glmcore.labels import NO_LABELS, Labels
 from glmcore.support.arrays import Floats, thinned
 
@@ -97,8 +99,9 @@ def describe_column(column: pd.Series) -> Column:
     if isinstance(values, Factor):
         counts = values.counts()
         typical = values.levels[counts.argmax()] if counts.any() else ""
-        ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
-        return Column(name, True, values.seen_levels(), typical, int(counts.sum()), is_ordered=ordered)
+        return Column(
+            name, True, values.seen_levels(), typical, int(counts.sum()), is_ordered=has_ordered_levels(column)
+        )
     is_clean = len(values) and values.min() > -1e150 and values.max() < 1e150
     numbers = values if is_clean else values[np.abs(values) < 1e150]
     if not len(numbers):
@@ -123,6 +126,11 @@ def _is_row_number(name: str, numbers: Floats) -> bool:
     if NAMED_AS_IDENTIFIER.search(name):
         return bool(np.diff(np.sort(numbers)).all())
     return numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1))
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
+    if unknown := [name for name in names if name not in table.columns]:
+        raise InputError(f"The table has no column called {listing(unknown, last='or')}.")
 
 
 class Columns(dict[str, Column]):

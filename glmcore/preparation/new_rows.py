@@ -9,7 +9,15 @@ import pandas as pd
 from glmcore.errors import InputError, counted, listing
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import names_in, parse
-from glmcore.formula.values import BasisColumns, Factor, as_factor, from_column, is_missing, to_categorical
+from glmcore.formula.values import (
+    BasisColumns,
+    Factor,
+    as_factor,
+    from_column,
+    has_ordered_levels,
+    is_missing,
+    to_categorical,
+)
 from glmcore.limits import LOCAL, Limits
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.reshaping import Lengthen
@@ -151,7 +159,7 @@ class _Replay:
         for name in names:
             old, new = (as_factor(from_column(rows[name])) for rows in (self.old, self.new))
             factor = new.recoded(tuple(dict.fromkeys(old.levels + new.seen_levels())))
-            table = with_column(table, name, to_categorical(factor, getattr(self.old[name].dtype, "ordered", False)))
+            table = with_column(table, name, to_categorical(factor, has_ordered_levels(self.old[name])))
         return table
 
     def _evaluate(self, step: Derive | Filter) -> Floats | Factor:

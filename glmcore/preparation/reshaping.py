@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
-from glmcore.formula.values import Factor, alphabetical_key, as_factor, from_column, to_categorical
+from glmcore.formula.values import Factor, alphabetical_key, as_factor, from_column, has_ordered_levels, to_categorical
 from glmcore.limits import Limits
+from glmcore.preparation.columns import require_columns
 from glmcore.preparation.level_names import natural_order
 from glmcore.preparation.row_labels import labels_by_occasion
 from glmcore.reading.text_cells import check_name
@@ -72,8 +73,7 @@ class Lengthen:
         return long.set_axis(labels_by_occasion(table.index, self.occasions))
 
     def _check(self, table: pd.DataFrame) -> None:
-        if unknown := [name for name in self.sources if name not in table.columns]:
-            raise InputError(f"The table has no column called {listing(unknown, last='or')}.")
+        require_columns(table, self.sources)
         if repeated := [each for each, count in Counter(self.occasions).items() if count > 1]:
             raise InputError(f"Two occasions are called {repeated[0]}. Give different names, one for each occasion.")
         counts = {len(columns) for _, columns in self.measures} | {len(self.occasions)}
@@ -110,7 +110,7 @@ def _stack_columns(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series:
         return pd.concat([part if part.count() else gaps for part in parts], ignore_index=True)
     factors = [as_factor(from_column(part)) for part in parts]
     levels = tuple(dict.fromkeys(level for factor in factors for level in factor.levels))
-    is_ordered = all(getattr(part.dtype, "ordered", False) for part in filled)
+    is_ordered = all(map(has_ordered_levels, filled))
     if any(factor.levels not in (levels, ()) for factor in factors):
         order = natural_order(levels) if is_ordered else None
         levels, is_ordered = order or tuple(sorted(levels, key=alphabetical_key)), bool(order)

@@ -17,8 +17,18 @@ from glmcore.formula.censoring import ABOVE, BELOW, BOUND_SIGNS, EXACT
 from glmcore.formula.dates import Days, calendar_of
 from glmcore.formula.evaluation import Evaluator, allows_missing
 from glmcore.formula.syntax import LONGEST_TEXT, Name, names_in, parse, unparse
-from glmcore.formula.values import LOGICAL, BasisColumns, Factor, as_factor, from_column, is_missing, to_categorical
+from glmcore.formula.values import (
+    LOGICAL,
+    BasisColumns,
+    Factor,
+    as_factor,
+    from_column,
+    has_ordered_levels,
+    is_missing,
+    to_categorical,
+)
 from glmcore.limits import LOCAL, Limits
+from glmcore.preparation.columns import require_columns
 from glmcore.preparation.contingency import cross_tabulate
 from glmcore.preparation.json_records import from_json
 from glmcore.preparation.reshaping import Lengthen
@@ -143,7 +153,7 @@ class Recode:
             raise InputError("Choose the levels to change, and give them a name.")
         codes, levels = pd.factorize(np.array([new.get(level, level) for level in factor.levels], dtype=object))
         merged = Factor(np.append(codes, -1)[factor.codes], tuple(levels))
-        return with_column(table, self.column, to_categorical(merged, _is_ordered(table[self.column])))
+        return with_column(table, self.column, to_categorical(merged, has_ordered_levels(table[self.column])))
 
     def sentence(self) -> str:
         changes = (f"“{old}” as “{new}”" for old, new in self.changes if old != new)
@@ -291,7 +301,7 @@ class SetMissing:
         if isinstance(values, Factor):
             unwanted = set(self.values)
             kept = values.recoded(tuple(level for level in values.levels if level not in unwanted))
-            return with_column(table, self.column, to_categorical(kept, _is_ordered(table[self.column])))
+            return with_column(table, self.column, to_categorical(kept, has_ordered_levels(table[self.column])))
         emptied = values.copy()
         emptied[np.isin(values, self.numbers(table))] = np.nan
         return with_column(table, self.column, emptied)
@@ -347,8 +357,7 @@ class Drop:
     columns: tuple[str, ...]
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        if unknown := [name for name in self.columns if name not in table.columns]:
-            raise InputError(f"The table has no column called {listing(unknown, last='or')}.")
+        require_columns(table, self.columns)
         if table.columns.isin(self.columns).all():
             raise InputError("That would leave the table with no columns.")
         return table.drop(columns=list(self.columns))
@@ -381,8 +390,7 @@ class Label:
     levels: tuple[tuple[str, str], ...] = ()  # each level with its label
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        if self.column not in table.columns:
-            raise InputError(f"The table has no column called {self.column}.")
+        require_columns(table, [self.column])
         return table
 
     def sentence(self) -> str:
@@ -489,10 +497,6 @@ def with_column(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     table = table.copy(deep=False)
     table[name] = values.calendar.column(values).array if isinstance(values, Days) else values
     return table
-
-
-def _is_ordered(column: pd.Series) -> bool:
-    return bool(getattr(column.dtype, "ordered", False))
 
 
 def _checked_factor(table: pd.DataFrame, column: str, named: Iterable[str]) -> Factor:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmcore.errors import counted, listing
+from glmcore.formula.dates import SECONDS_A_DAY
 from glmcore.reading.numbers import MOSTLY
 from glmcore.reading.options import AS_TEXT, DATE_ORDERS, Question, ReadJob
 from glmcore.reading.text_cells import MISSING_AMONG_NUMBERS
@@ -213,7 +214,7 @@ def numbers_to_dates(numbers: Floats, first_year: int = FIRST_SHORT_YEAR) -> pd.
         return dates if dates.count() == len(known) else None
     first, last = ((pd.Timestamp(year, 3, 1) - _SHEET_ORIGIN).days for year in (first_year, 2050))
     if first <= known.min() and known.max() <= last:
-        return pd.Series(_SHEET_ORIGIN + pd.to_timedelta(np.rint(numbers * 86_400), "s")).dt.as_unit("us")
+        return pd.Series(_SHEET_ORIGIN + pd.to_timedelta(np.rint(numbers * SECONDS_A_DAY), "s")).dt.as_unit("us")
     return None
 
 

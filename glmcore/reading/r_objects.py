@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.errors import InputError, listing
+from glmcore.formula.dates import SECONDS_A_DAY
 from glmcore.reading.labelled import with_labels
 from glmcore.reading.options import ReadJob
 from glmcore.reading.size_limits import check_shape, check_unpacked, max_unpacked_bytes
@@ -128,7 +129,7 @@ def _parse_r_objects(content: bytes, job: ReadJob) -> Any:
     classes: dict[str | bytes, Any] = {
         "data.frame": RDataFrame,
         "factor": _convert_factor,
-        "Date": partial(_convert_time, 86_400),
+        "Date": partial(_convert_time, SECONDS_A_DAY),
         "POSIXct": partial(_convert_time, 1),
         "haven_labelled": _convert_labelled,
         "integer64": lambda values, attributes: pd.Series(values.view("int64"), dtype="Int64").replace(-(2**63), pd.NA),

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from glmcore.formula.dates import SECONDS_A_DAY
 from glmcore.support.arrays import Floats
-
-DAY = 86_400
 
 
 class TimeScale(NamedTuple):
@@ -26,7 +25,7 @@ _SAS_MOMENTS = (
     "DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|(B|E|IS)8601(D[NTXZ]|LX)|NLDATM[A-Z]*|[A-Z]{3}DFDT"
 )
 _SAS = {
-    f"({_SAS_DATES}){_WIDTH}": TimeScale(DAY, "1960-01-01"),
+    f"({_SAS_DATES}){_WIDTH}": TimeScale(SECONDS_A_DAY, "1960-01-01"),
     f"({_SAS_MOMENTS}){_WIDTH}": TimeScale(1, "1960-01-01"),
     f"(TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|(B|E|IS)8601(T[MXZ]|LZ)|NLTIM(E|AP)){_WIDTH}": TimeScale(1, None),
 }
@@ -39,7 +38,7 @@ _SCALES = {
         f"[DM]?TIME{_WIDTH}": TimeScale(1, None),
     },
     "read_dta": {
-        "%-?T?D.*": TimeScale(DAY, "1960-01-01"),
+        "%-?T?D.*": TimeScale(SECONDS_A_DAY, "1960-01-01"),
         r"%-?TC(HH|MM|S|[AP]\.?M|[\W_])+": TimeScale(0.001, None),
         "%-?TC.*": TimeScale(0.001, "1960-01-01"),
     },
@@ -63,7 +62,7 @@ def stored_times(numbers: Floats, display: str, reader: str) -> pd.Series | None
         return None
     if scale.origin is None:
         return pd.Series(numbers / (1 / scale.seconds))
-    seconds = (np.floor(numbers) if scale.seconds == DAY else numbers) * scale.seconds
+    seconds = (np.floor(numbers) if scale.seconds == SECONDS_A_DAY else numbers) * scale.seconds
     return seconds_to_dates(seconds + np.datetime64(scale.origin, "s").astype("int64"))
 
 
@@ -73,4 +72,4 @@ def _period_starts(numbers: Floats, each_year: int) -> pd.Series:
     years, periods = np.divmod(np.floor(np.where(is_known, numbers, 0)).astype("int64"), each_year)
     months, days = (0, 7 * periods) if each_year == 52 else (periods * 12 // each_year, 0)
     starts = (12 * (years - 10) + months).astype("M8[M]").astype("M8[D]").astype("int64") + days
-    return seconds_to_dates(np.where(is_known, starts * DAY, np.nan))
+    return seconds_to_dates(np.where(is_known, starts * SECONDS_A_DAY, np.nan))
