@@ -46,7 +46,7 @@ def marginal_means(
     means leave out of sight. With `back_transform`, a response such as log(y) is given in the units of y. With
     `letters`, two means share one exactly where Tukey's test does not tell them apart.
     """
-    index, totals = _grid_means(model, by, at or {}, MOST_MEANS)
+    index, totals = _grid_means(model, by, at or {}, MOST_COMPARED if letters else MOST_MEANS)
     flat = totals.reshape(-1, totals.shape[-1])
     band = model.predictions.band_around(flat[:, 0], delta_method(model, flat), level)
     band = predictions.in_own_units(model, band) if back_transform else band
@@ -54,21 +54,20 @@ def marginal_means(
     for name, value in _exposure_values(Counterfactuals(model), at or {}).items():
         table[f"at_{name}"] = value
     if letters:
-        table["letters"] = _letters(model, by, at, level, table["estimate"].to_numpy())
+        table["letters"] = _letters(model, index, totals, level, table["estimate"].to_numpy())
     table = predictions.label_by_category(model, table, index)
     table.attrs["notes"] = _interaction_notes(model, list(map(str, index.names)), at or {})
     return table
 
 
-def _letters(
-    model: Model, by: str | Sequence[str], at: dict[str, Any] | None, level: float, means: Floats
-) -> list[str]:
+def _letters(model: Model, index: pd.Index, totals: Floats, level: float, means: Floats) -> list[str]:
     """A mean that cannot be estimated has none."""
     if model.categories:
         raise InputError("Letters compare means, and this response has a probability for each category.")
-    p_values = contrasts(model, by, "tukey", at, level)["p_value"] if len(means) > 1 else []
-    pairs, known = zip(combinations(range(len(means)), 2), p_values, strict=True), ~np.isnan(means)
-    tested = [(pair, p) for pair, p in pairs if known[list(pair)].all()]
+    pairs, known = list(combinations(range(len(means)), 2)), ~np.isnan(means)
+    first, second = np.reshape(pairs, (-1, 2)).T
+    p_values = _test_pairs(model, index, totals, first, second, "tukey", level)[3] if pairs else []
+    tested = [(pair, p) for pair, p in zip(pairs, p_values, strict=True) if known[list(pair)].all()]
     if any(np.isnan(p) for _, p in tested):
         raise InputError("Some of these means cannot be tested against each other, so they have no letters.")
     places, found = np.cumsum(known) - 1, np.full(len(means), "", dtype=object)
@@ -134,6 +133,27 @@ def contrasts(
         raise InputError("Contrasts need at least two levels or values to compare.")
     labels = [label if isinstance(label, str) else ", ".join(label) for label in index]
     first, second = _pairs(labels, labels[0] if against is None and adjust == "dunnett" else against, reverse)
+    values = _test_pairs(model, index, totals, first, second, adjust, level)
+    table = pd.DataFrame(values.T, columns=COLUMNS.copy())
+    for name, places in (("second", second), ("first", first)):
+        table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
+    rate = 1.0 if model.predictions.averaging_scale == "link" and model.link.name in ("log", "logit") else None
+    if back_transform and (back := model.back_transform):
+        rate = back.log_rate if model.link.name == "identity" else None
+    if rate is not None:
+        log_ratios = [rate * values[0], *np.sort(rate * values[4:], 0)]
+        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(log_ratios)
+    if np.isfinite(spread := _sd_of_rows(model)):
+        table["cohens_d"] = values[0] / spread
+    names = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
+    return predictions.label_by_category(model, table, pd.Index(names, name="contrast"))
+
+
+@np.errstate(all="ignore")
+def _test_pairs(
+    model: Model, index: pd.Index, totals: Floats, first: Integers, second: Integers, adjust: str, level: float
+) -> Floats:
+    """The `wald_columns` of the differences between these pairs of `_grid_means`, with the adjustment made."""
     differences = (totals[first] - totals[second]).reshape(-1, totals.shape[-1])
     uncertainty, pairs = delta_method(model, differences), len(first)
     scale = model.predictions.averaging_scale
@@ -150,19 +170,7 @@ def contrasts(
         for of_category in np.arange(len(root)).reshape(pairs, -1).T:
             if len(known := of_category[np.isfinite(values[3, of_category])]) > 1:
                 _adjust(values, known, uncertainty, level, LargestT(root[known]))
-    table = pd.DataFrame(values.T, columns=COLUMNS.copy())
-    for name, places in (("second", second), ("first", first)):
-        table.insert(0, name, np.repeat(np.array(labels)[places], totals.shape[1]))
-    rate = 1.0 if scale == "link" and model.link.name in ("log", "logit") else None
-    if back_transform and (back := model.back_transform):
-        rate = back.log_rate if model.link.name == "identity" else None
-    if rate is not None:
-        log_ratios = [rate * values[0], *np.sort(rate * values[4:], 0)]
-        table["ratio"], table["ratio_low"], table["ratio_high"] = np.exp(log_ratios)
-    if np.isfinite(spread := _sd_of_rows(model)):
-        table["cohens_d"] = values[0] / spread
-    names = [f"{labels[i]} - {labels[j]}" for i, j in zip(first, second, strict=True)]
-    return predictions.label_by_category(model, table, pd.Index(names, name="contrast"))
+    return values
 
 
 def _pairs(labels: list[str], against: Any, reverse: bool) -> Integers:
