@@ -63,3 +63,27 @@ def test_a_search_for_smoothness_that_runs_out_has_not_converged(formula, family
     assert not model.converged and glmcore.coefficients(model).isna().all(axis=None)
     first = findings(model)[0]
     assert "smoothness did not settle" in first.message and first.remedies[0].spec.fit(TABLE).converged
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "held"),
+    [
+        ("I(y - 1) ~ s(x) + w", {"family": "hurdle_poisson"}, {"count_s(x)": -2, "zero_s(x)": -2}),
+        ("y ~ x + w", {"dispersion": "~ s(x)"}, {"dispersion_s(x)": -2}),
+    ],
+)
+def test_a_smooth_of_any_part_keeps_its_smoothness_when_another_term_leaves(formula, options, held):
+    model = fit(formula, TABLE, smoothness=held, **options)
+    smaller = model.refit(formula=formula.removesuffix(" + w"))
+    assert model.spec.with_formula(smaller.design.formula).smoothness == model.spec.smoothness
+
+
+def test_a_smooth_that_leaves_one_part_takes_only_that_parts_smoothness():
+    spec = ModelSpec("y ~ s(x)", "hurdle_poisson", smoothness={"count_s(x)": 1, "zero_s(x)": 2})
+    assert spec.with_formula(ModelSpec("y ~ s(x) | x").parsed(TABLE)).smoothness == (("count_s(x)", 1),)
+
+
+def test_two_names_for_one_grouping_are_refused_with_another_between_them():
+    table = TABLE.assign(other=np.arange(200) // 10, copy=TABLE.unit + 100)
+    with pytest.raises(InputError, match="unit and copy put the rows into the same groups"):
+        fit("y ~ x + (1 | unit) + (1 | other) + (1 | copy)", table)

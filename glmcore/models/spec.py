@@ -91,7 +91,10 @@ class FitOptions:
 
     def with_formula(self, formula: Formula) -> Self:
         """The spec with another formula. A smooth that leaves the formula takes its fixed smoothness with it."""
-        labels = tuple(map(variable_label, formula.all_smooths))
+        parts = {"": formula, "dispersion_": formula.dispersion if self.dispersion else None}
+        if self.family in FAMILIES and FAMILIES[self.family].two_part:
+            parts |= {"count_": formula, "zero_": formula.zero or formula}
+        labels = tuple(prefix + variable_label(node) for prefix, part in parts.items() if part for node in part.smooths)
         held = tuple(pair for pair in self.smoothness if pair[0].startswith(labels))
         return replace(self, formula=write_formula(formula), smoothness=held)
 

@@ -1,6 +1,6 @@
 """From designs and random terms to a fitted mixed model, or to the reason why there is none."""
 
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 
@@ -168,7 +168,7 @@ def _refuse_unidentifiable(varying: RandomDesign, likelihood: JointLikelihood, f
 
 def _refuse_duplicate_groupings(varying: list[RandomDesign]) -> None:
     intercepts = [each.groups for each in varying if each.term.intercept]
-    for first, second in pairwise(intercepts):
+    for first, second in combinations(intercepts, 2):
         if first.count == second.count and first.is_constant(second.codes):
             raise InputError(f"{first.name} and {second.name} put the rows into the same groups. Keep one of them.")
 
