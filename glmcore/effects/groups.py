@@ -65,7 +65,7 @@ def unshrunken_effects(model: Model, term: int, levels: Integers) -> Floats:
         moves, scores, grams = np.zeros(shape), np.zeros(shape), np.zeros((*shape, len(columns)))
         moves[active] = own
         each = with_added_offset(likelihood, np.sum(axes * moves[codes], axis=1)).at(random.estimate.parameters).rows
-        weights = next(values for i, j, values in each.curvature() if i == j == 0) * likelihood.copies
+        weights = each.curvature_in(0) * likelihood.copies
         np.add.at(scores, codes, np.nan_to_num(axes * (each.scores[0] * likelihood.copies)[:, None]))
         np.add.at(grams, codes, np.nan_to_num(axes[:, None] * (axes * np.abs(weights)[:, None])[..., None]))
         ranks[active] = np.linalg.matrix_rank(grams[active], rtol=1e-9, hermitian=True)

@@ -50,7 +50,7 @@ class ProportionFamily(DistributionalFamily):
 
         def negative_score(eta: Floats) -> tuple[Floats, Floats]:
             rows = rows_at(eta)
-            return -rows.scores[0] * inside, next(iter(rows.curvature()))[2]
+            return -rows.scores[0] * inside, rows.curvature_in(0)
 
         best = increasing_root(negative_score, eta, eta - 50, eta + 50, 1e-4, stride=2)
         return np.where(inside, rows_at(best).values, 0)

@@ -13,7 +13,7 @@ from scipy import special
 from glmcore.design.predictors import LinearPredictor
 from glmcore.families.base import Response
 from glmcore.families.beta import PRECISION, Beta
-from glmcore.families.distributions import Distribution, ScipyDistribution
+from glmcore.families.distributions import Distribution
 from glmcore.families.joint import EvaluatedProblem
 from glmcore.families.links import Link
 from glmcore.families.row_likelihood import Curvature, RowLikelihood
@@ -126,8 +126,7 @@ class OrderedBeta(Beta):
         yield one + (1 - zero - one) * mu, point.likelihood.predictors, slopes
 
     def distribution_at(self, response: Response, mu: Floats, logs: list[Floats]) -> Any:
-        eta, precision = special.logit(mu), np.exp(logs[0])
-        inside = ScipyDistribution("beta", mu * precision, (1 - mu) * precision)
+        eta, inside = special.logit(mu), super().distribution_at(response, mu, logs)
         return BetaWithEnds(inside, special.expit(logs[1] - eta), special.expit(logs[2] + eta))
 
     def variances(self, point: EvaluatedProblem, mean: Floats) -> Floats:

@@ -34,6 +34,10 @@ class RowLikelihood:
     curvature: Callable[[], Curvature]
     coupling: Coupling | None = None  # only in a partial or conditional likelihood
 
+    def curvature_in(self, place: int) -> Floats:
+        """Minus the second derivative in one linear predictor."""
+        return next(values for i, j, values in self.curvature() if i == j == place)
+
     def chain_rule(self, slope: Any, ratio: Any) -> "RowLikelihood":
         """Apply the chain rule, where the first argument is a function u of η. `slope` is u', and `ratio` u''/u'."""
         first = self.scores[0] * slope

@@ -1,7 +1,6 @@
 """Families that compare rows only within a stratum, whose own baseline drops out: Cox's, and matched sets."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from glmcore.families.binomial import Binomial
 from glmcore.families.censored import read_censored
 from glmcore.families.distributions import ScipyDistribution
 from glmcore.families.joint import EvaluatedProblem, FittingProblem, JointFamily
-from glmcore.families.links import LINKS, Link
+from glmcore.families.links import Link
 from glmcore.families.matched_sets import ConditionalLikelihood
 from glmcore.families.risk_sets import PartialLikelihood
 from glmcore.families.row_likelihood import RowLikelihood
@@ -67,9 +66,6 @@ class StratifiedFamily(JointFamily):
     def means(self, point: EvaluatedProblem) -> Iterator[tuple[Floats, list[LinearPredictor], list[Floats]]]:
         yield (ratios := np.exp(point.etas[0])), point.likelihood.predictors, [ratios]
 
-    def interval_link(self, link: Link) -> Link:
-        return LINKS["log"]
-
     def _centred(self, response: Response, eta: Floats) -> Floats:
         return centred_within(response.strata, eta, response.weights)
 
@@ -110,7 +106,7 @@ class Cox(StratifiedFamily):
 
     def residuals(self, point: EvaluatedProblem) -> tuple[Floats, Floats, Floats]:
         """Each row's expected number of events, its martingale residual, and that one's variance."""
-        (_, _, expected), *_ = point.rows.curvature()
+        expected = point.rows.curvature_in(0)
         return expected, point.rows.scores[0], expected
 
     def saturated_likelihood(self, point: EvaluatedProblem) -> Floats:
@@ -141,7 +137,7 @@ class ConditionalLogistic(StratifiedFamily):
         response = Binomial().read_response(frame, node, weights)
         if response.trials is not None:
             raise InputError(f"Matched sets need a row for each person, with {plain_name(node)} as yes or no.")
-        return replace(response, trials=None)
+        return response
 
     def informative_weights(self, response: Response, side: int) -> Floats:
         return response.matched_sets.is_informative[response.matched_sets.codes] * 1.0

@@ -16,7 +16,7 @@ class Kind(StrEnum):
     AMOUNT = auto()  # positive, or exactly zero
     COUNT = auto()
     TRIALS = auto()  # 0/1 rows, or successes out of trials
-    PROPORTION = auto()  # strictly between 0 and 1, with no trials behind it
+    PROPORTION = auto()  # a share, with no trials behind it
     TIME = auto()  # positive, and in some rows known only to lie beyond its value
     ORDERED = auto()
     NOMINAL = auto()

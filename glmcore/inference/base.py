@@ -24,6 +24,12 @@ def wald_quantile(level: float, df: Floats | float = np.inf) -> Any:
     return special.ndtri(tail) if np.all(df == np.inf) else special.stdtrit(df, tail)
 
 
+def compact_root(*roots: Floats) -> Floats:
+    """A root of the sum of the covariances that have these roots, with no more columns than rows."""
+    upper: Any = np.linalg.qr(np.hstack(roots).T, mode="r")
+    return upper.T
+
+
 @dataclass(frozen=True)
 class Uncertainty:
     """The standard errors and degrees of freedom of several estimates. Infinite `df` stands for the normal."""

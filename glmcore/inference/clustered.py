@@ -5,12 +5,11 @@ diag(a) - g g', where a is a cluster's squared adjusted weights and g is their p
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from glmcore.design.predictors import Gradients
-from glmcore.inference.base import Inference, Uncertainty
+from glmcore.inference.base import Inference, Uncertainty, compact_root
 from glmcore.inference.bell_mccaffrey import cluster_batches, cr2_adjustment
 from glmcore.support.arrays import Floats, Integers, chunks
 from glmcore.support.interruption import checkpoint
@@ -56,8 +55,7 @@ class ClusteredInference(Inference):
             designs.append((design, weights))
             totals.append(np.einsum("ijk,ij->ik", weights, fit.residuals[rows]))
             unseen.append(alone)
-        upper: Any = np.linalg.qr(np.vstack(totals), mode="r")
-        root, loading = fit.loading @ upper.T, fit.loading
+        root, loading = fit.loading @ compact_root(np.vstack(totals).T), fit.loading
         return cls(root, np.nan, title, about, loading, loading=loading, designs=designs, unseen=np.vstack(unseen))
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glmcore.inference.base import Inference, JointTest, Uncertainty
+from glmcore.inference.base import Inference, JointTest, Uncertainty, compact_root
 from glmcore.support.arrays import Floats
 
 LEAST_SHARE = 1e-4  # of the variance that is taken to lie between the sets, as in mice
@@ -27,9 +27,9 @@ class PooledInference(Inference):
     ) -> "PooledInference":
         """From each set's parameters, as sets by parameters, and the root of each one's covariance."""
         count = len(parameters)
-        within = _square_root(np.hstack(roots) / np.sqrt(count))
+        within = compact_root(np.hstack(roots) / np.sqrt(count))
         between = (parameters - parameters.mean(axis=0)).T * np.sqrt((1 + 1 / count) / (count - 1))
-        total = _square_root(np.hstack([within, between]))
+        total = compact_root(within, between)
         parts: dict[str, Any] = {"within": within, "between": between, "complete": complete, "residual_df": residual_df}
         return cls(total, np.nan, complete.title, complete.about, **parts)
 
@@ -83,11 +83,6 @@ def pooled_df(shares: Floats, sets: int, complete: Floats | float) -> Floats:
     """Barnard and Rubin's (1999) degrees of freedom, from the share of each variance that is due to the gaps."""
     shares = np.maximum(shares, LEAST_SHARE)
     return 1 / (shares**2 / (sets - 1) + 1 / _observed_df(complete, shares))
-
-
-def _square_root(root: Floats) -> Floats:
-    upper: Any = np.linalg.qr(root.T, mode="r")
-    return upper.T
 
 
 def _observed_df(complete: Floats | float, shares: Floats | float) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from glmcore.fitting.cholesky import semidefinite_root
 from glmcore.fitting.restricted_likelihood import RemlStep
-from glmcore.inference.base import Inference, Uncertainty
+from glmcore.inference.base import Inference, Uncertainty, compact_root
 from glmcore.inference.satterthwaite import Satterthwaite
 from glmcore.support.arrays import Floats
 
@@ -24,8 +24,8 @@ def small_sample_inference(
     if of_spread is not None:
         # The estimates stay those of maximum likelihood, so their bias is part of their error.
         roots += [of_spread @ semidefinite_root(found.spread_growth), of_spread @ found.spread_step[:, None]]
-    upper: Any = np.linalg.qr(np.hstack(roots).T, mode="r")
-    return Satterthwaite(upper.T, np.nan, fitted_root=root, error_axes=axes, covariance_errors=found.covariance_errors)
+    wider = compact_root(*roots)
+    return Satterthwaite(wider, np.nan, fitted_root=root, error_axes=axes, covariance_errors=found.covariance_errors)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -165,7 +165,6 @@ def chosen_errors(
     spec: FitOptions, table: pd.DataFrame, kept: Integers | None, frame: Frame, width: int, limits: Limits
 ) -> ErrorChoice:
     """The spec's robust, clustered or survey errors, checked against the table."""
-    spec.refuse_unknown_values()
     sampling_weights = spec.weights if spec.weighting == "sampling" else None
     if (spec.covariance, spec.cluster, spec.strata, sampling_weights) == (None,) * 4:
         return ErrorChoice()

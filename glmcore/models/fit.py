@@ -159,7 +159,7 @@ class Fit(ModelData, ABC):
     @property
     @abstractmethod
     def shape(self) -> dict[str, float]:
-        """The family's own parameters: theta and theta_std_error, or power."""
+        """The family's own parameters, such as theta, sigma or power."""
 
     @property
     @abstractmethod

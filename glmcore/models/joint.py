@@ -104,7 +104,7 @@ class JointFit(Fit):
 
     def weighted_design(self, part: int) -> tuple[Matrix, Floats]:
         matrix = self.likelihood.predictors[part].matrix
-        weights = next(values for i, j, values in self.point.rows.curvature() if i == j == part)
+        weights = self.point.rows.curvature_in(part)
         # An ordinal model is fitted with an intercept that it does not report.
         shown = np.arange(matrix.width) >= matrix.width - self.parts[part].design.width
         return matrix.keep(shown), np.maximum(weights, 0) * self.likelihood.copies

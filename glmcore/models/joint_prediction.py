@@ -61,9 +61,6 @@ class JointPredictions(Predictions):
         centre = self.errors.at_restricted_spread(likelihood.at(self.fit.estimate.parameters)).parameters
         return [(0.5 / count, self.fit.family.distribution(likelihood.at(centre + draw))) for draw in (*draws, *-draws)]
 
-    def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
-        return np.inf
-
     @np.errstate(all="ignore")
     def means(self, rows: pd.DataFrame, scale: str = "response") -> tuple[list[Mean], Mask]:
         if scale == "link":

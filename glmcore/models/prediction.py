@@ -69,7 +69,7 @@ class Predictions(ABC):
         return self.fit.link.band_of_means(band, self.fit.family.mean_range)
 
     def prediction_df(self, rows: pd.DataFrame) -> Floats | float:
-        """The degrees of freedom that allow for the error in any variance that `plausible_distributions` holds."""
+        """The degrees of freedom that allow for the error in any variance that `predictive_mixture` holds fixed."""
         return np.inf if self.fit.family.fixed_dispersion else self.fit.df_residual
 
     def normal_limits(self, rows: pd.DataFrame, means: Floats, level: float) -> Floats:

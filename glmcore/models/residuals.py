@@ -171,7 +171,6 @@ class DistributionalResiduals(JointResiduals):
     @np.errstate(all="ignore")
     def cooks_distance(self) -> Floats:
         rows, copies = self.fit.point.rows, self.fit.likelihood.copies
-        _, _, observed = next(iter(rows.curvature()))
-        information = self.fit.mean_weights * abs(observed @ copies / self.fit.mean_weights.sum())
+        information = self.fit.mean_weights * abs(rows.curvature_in(0) @ copies / self.fit.mean_weights.sum())
         squares = np.nan_to_num(rows.scores[0] ** 2 * self.fit.case_weights * copies / information, posinf=0)
         return squares * self.leverage / (self._one_minus_leverage**2 * self.effective_rank)

@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.design.frame import Frame
 from glmcore.design.groups import Groups
 from glmcore.design.matrix import Matrix
-from glmcore.design.predictors import Gradients, LinearPredictor, Mean
+from glmcore.design.predictors import Gradients, Mean
 from glmcore.errors import InputError, counted
 from glmcore.families import BaseFamily, Response
 from glmcore.families.row_likelihood import Coupling
@@ -137,8 +137,7 @@ class StratifiedFit(JointFit):
         estimated = ~self.estimate.aliased
         residuals = np.zeros((len(estimated), self.n))
         residuals[estimated] = np.linalg.solve(self.estimate.from_working[estimated].T, working)
-        predictor = LinearPredictor(Matrix.of(residuals), slice(0, len(residuals)))
-        return Gradients([predictor], [self.likelihood.copies], len(residuals))
+        return linear_gradients(Matrix.of(residuals), self.likelihood.copies)
 
     @cached_property
     def information_shares(self) -> Floats:

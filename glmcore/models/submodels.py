@@ -32,8 +32,9 @@ class Submodels(ABC):
     def null_deviance(self) -> float: ...
 
     @property
-    @abstractmethod
-    def df_null(self) -> float: ...
+    def df_null(self) -> float:
+        tested = [coefficient.in_overall_test for coefficient in self.fit.coefficients]
+        return self.fit.df_residual + self.fit.coefficient_df[tested].sum().item()
 
     def overall_statistic(self) -> tuple[str, float]:
         """The kind and the size of the chi-squared statistic for all the predictors together."""
@@ -91,11 +92,6 @@ class GlmSubmodels(Submodels):
 class JointSubmodels(Submodels):
     fit: JointFit
 
-    @property
-    def df_null(self) -> float:
-        tested = [coefficient.in_overall_test for coefficient in self.fit.coefficients]
-        return self.fit.df_residual + self.fit.coefficient_df[tested].sum().item()
-
     @cached_property
     def null_deviance(self) -> float:
         return self.fit.deviance + self.without_terms(self.fit.design.formula.all_terms)[0]
@@ -123,8 +119,7 @@ class DistributionalSubmodels(JointSubmodels):
             nonlocal log_likelihood
             rows = self.fit.family.row_likelihood(self.fit.response, [offset + intercept, *logs], self.fit.link)
             log_likelihood = float(rows.values @ likelihood.copies)
-            _, _, curvature = next(iter(rows.curvature()))
-            return -float(rows.scores[0] @ likelihood.copies), float(curvature @ likelihood.copies)
+            return -float(rows.scores[0] @ likelihood.copies), float(rows.curvature_in(0) @ likelihood.copies)
 
         if self.fit.design.formula.intercept:
             shifts = eta - offset

@@ -15,25 +15,32 @@ from glmcore.support.lazy import cached_property
 SUPPORTED = (features.BASIC | features.CORRELATION | {"method=ml"}) - {"weighting=frequency"}
 
 
-def _outcome(fit: Fit, whitened: Fit) -> str:
-    return whitened.outcome if fit.correlation.estimate.converged else "diverged"
+class _Correlated(Fit):
+    whitened: Fit
 
+    @property
+    def outcome(self) -> str:
+        return self.whitened.outcome if self.correlation.estimate.converged else "diverged"
 
-def _shape(fit: Fit, sigma: float) -> dict[str, float]:
-    found = fit.correlation.autoregression
-    return {"sigma": sigma} | ({"phi": found.phi} if found else {}) if fit.converged else {}
+    @cached_property
+    def log_likelihood(self) -> float:
+        return self.correlation.log_likelihood if self.converged else np.nan
+
+    @property
+    def parameter_count(self) -> float:
+        return self.whitened.parameter_count + self.correlation.estimate.correlation.parameter_count
+
+    def _shape(self, sigma: float) -> dict[str, float]:
+        found = self.correlation.autoregression
+        return {"sigma": sigma} | ({"phi": found.phi} if found else {}) if self.converged else {}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CorrelatedFit(GlmFit):
+class CorrelatedFit(_Correlated, GlmFit):
     """Generalised least squares, as in `nlme::gls`. Its `estimate` is that of the whitened rows."""
 
     whitened: GlmFit
     supports: ClassVar[frozenset[str]] = SUPPORTED
-
-    @property
-    def outcome(self) -> str:
-        return _outcome(self, self.whitened)
 
     @property
     def iterations(self) -> int:
@@ -46,10 +53,6 @@ class CorrelatedFit(GlmFit):
         return self.to_all_rows(means, np.nan)
 
     @cached_property
-    def log_likelihood(self) -> float:
-        return self.correlation.log_likelihood if self.converged else np.nan
-
-    @cached_property
     def deviance(self) -> float:
         return -2 * self.log_likelihood
 
@@ -58,34 +61,18 @@ class CorrelatedFit(GlmFit):
         """The residuals' variance, averaged over the rows where visits differ in it."""
         return self.whitened.deviance / (self.df_residual if self.correlation.is_reml else self.n)
 
-    @cached_property
-    def parameter_count(self) -> float:
-        return self.whitened.parameter_count + self.correlation.estimate.correlation.parameter_count
-
     @property
     def shape(self) -> dict[str, float]:
-        return _shape(self, float(np.sqrt(self.dispersion)))
+        return self._shape(float(np.sqrt(self.dispersion)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CorrelatedMixedFit(MixedFit):
+class CorrelatedMixedFit(_Correlated, MixedFit):
     """A linear mixed model with AR(1) residuals, as in `nlme::lme`. Its `estimate` is that of the whitened rows."""
 
     whitened: MixedFit
     supports: ClassVar[frozenset[str]] = SUPPORTED | {"random"}
 
-    @property
-    def outcome(self) -> str:
-        return _outcome(self, self.whitened)
-
-    @cached_property
-    def log_likelihood(self) -> float:
-        return self.correlation.log_likelihood if self.converged else np.nan
-
-    @property
-    def parameter_count(self) -> float:
-        return self.whitened.parameter_count + self.correlation.estimate.correlation.parameter_count
-
     @cached_property
     def shape(self) -> dict[str, float]:
-        return _shape(self, self.random_effects.effects.sigma)
+        return self._shape(self.random_effects.effects.sigma)

@@ -11,7 +11,7 @@ from glmcore.families import Response
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.terms import Term
 from glmcore.formula.values import BasisColumns, as_factor
-from glmcore.inference.base import Inference
+from glmcore.inference.base import Inference, compact_root
 from glmcore.inference.satterthwaite import Satterthwaite
 from glmcore.models.correlated.fit import CorrelatedMixedFit
 from glmcore.models.fit import Fit
@@ -43,8 +43,7 @@ class _CorrelatedErrors(StandardErrors):
     def _small_sample_inference(self) -> Inference:
         """Errors that allow twice for how the estimates move with the correlation (Kenward and Roger, 1997)."""
         moves = np.sqrt(2) * self.fit.correlation.estimate.parameter_errors
-        upper: Any = np.linalg.qr(np.hstack([self.classical.root, moves]).T, mode="r")
-        return replace(self.classical, root=upper.T)
+        return replace(self.classical, root=compact_root(self.classical.root, moves))
 
 
 class CorrelatedErrors(_CorrelatedErrors, GlmErrors):

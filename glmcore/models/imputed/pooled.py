@@ -254,10 +254,5 @@ class PooledSubmodels(Submodels):
 
     null_deviance, can_test_terms = np.nan, False
 
-    @property
-    def df_null(self) -> float:
-        tested = [coefficient.in_overall_test for coefficient in self.fit.coefficients]
-        return self.fit.df_residual + self.fit.coefficient_df[tested].sum().item()
-
     def without_terms(self, terms: list[Term], averaged: bool = False) -> tuple[float, int]:
         raise InputError(f"{NO_LIKELIHOOD}, so the tests are Wald's.")

@@ -98,5 +98,4 @@ class MixedFit(JointFit):
     def case_derivatives(self) -> tuple[Floats, Floats]:
         """One case's score and curvature in the linear predictor that the groups move."""
         rows = self.point.rows
-        curvature = next(values for i, j, values in rows.curvature() if i == j == 0)
-        return rows.scores[0] * self.case_weights, curvature * self.case_weights
+        return rows.scores[0] * self.case_weights, rows.curvature_in(0) * self.case_weights

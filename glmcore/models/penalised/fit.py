@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from glmcore.design.matrix import Matrix
-from glmcore.design.predictors import Gradients, LinearPredictor
+from glmcore.design.predictors import Gradients
 from glmcore.fitting.cholesky import semidefinite_root
 from glmcore.fitting.glm.estimation import Estimate
 from glmcore.models import features
 from glmcore.models.fit import Fit
-from glmcore.models.glm import GlmFit
+from glmcore.models.glm import GlmFit, linear_gradients
 from glmcore.models.stratified import StratifiedFit
 from glmcore.support.arrays import Floats, Mask
 from glmcore.support.lazy import cached_property
@@ -98,8 +98,7 @@ class PenalisedCoxFit(PenalisedFit, StratifiedFit):
     @cached_property
     def scores(self) -> Gradients:
         residuals = self.coupling.score_residuals(self.working_columns)
-        predictor = LinearPredictor(Matrix.of(residuals), slice(0, len(residuals)))
-        return Gradients([predictor], [self.likelihood.copies], len(residuals))
+        return linear_gradients(Matrix.of(residuals), self.likelihood.copies)
 
     @cached_property
     def information_shares(self) -> Floats:
