@@ -110,5 +110,11 @@ def long_table(x: Any, curves: Mapping[str, Any], name_column: str = "group") ->
     return {"x": np.tile(x, len(curves)), "y": np.concatenate(list(curves.values())), name_column: names}
 
 
+def stacked_tables(pieces: list[Table]) -> Table:
+    """Tables with the same columns, one below another."""
+    columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    return {name: text_column(values) if values.dtype.kind in "UO" else values for name, values in columns.items()}
+
+
 def text_column(values: Any) -> pa.Array:
     return pa.array(np.asarray(values, dtype=object), pa.string())

@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, Chart, Layers, Table, cached_layout, table, text_column
+from glmcore.charts.base import BLUE, GREY, Chart, Layers, Table, cached_layout, stacked_tables, table, text_column
 from glmcore.charts.curve import CurveView, clip_to_view, dodge_offset, observation_table, prediction_table
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.elements import group_colour, heading, level_axis, number_tooltips, x_axis, y_axis
@@ -56,7 +56,7 @@ def interval_plot(
     if len(labels) > MOST_ROWS:
         hint = f"The first {MOST_ROWS} of {len(labels):,}. {hint}"
     rows = {name: np.where((v > floor) & (v < np.inf), v, np.nan)[:MOST_ROWS] for name, v in columns.items()}
-    with_intervals = ", with intervals" * bool(np.isfinite(rows["low"][: len(labels)]).any())
+    with_intervals = ", with intervals" * bool(np.isfinite(rows["low"]).any())
     null_line = {"x": np.array([] if null is None else [float(null)])}
     tables = {"rows": rows | {"label": text_column(labels[:MOST_ROWS])}, "null": null_line}
     return Chart(_intervals_layout(title, hint, x_title, null == 1), tables, f"{title}{with_intervals}. {hint}.")
@@ -99,11 +99,11 @@ def overlaid_curves(
         x = fit["x"] + dodge_offset(i, len(models)) if levels else fit["x"]
         fit |= {"x": x, "group": np.full(len(x), name, dtype=object)}
         pieces.append({key: values[chosen] for key, values in fit.items()})
-    fits: Table = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
+    fits = stacked_tables(pieces)
     data = observation_table(model, inputs, scenarios[lead], view, levels, ("",))
     clip_to_view([fits], np.concatenate([data["y"], fits["y"]]))
     title = mean_title(model) if category is None else f"P({model.category_title(category)})"
-    tables = {"points": data, "fits": fits | {"group": text_column(fits["group"])}}
+    tables = {"points": data, "fits": fits}
     along, levels = model.labels.with_unit(view.column), model.labels.levels(view.column, levels)
     description = f"{title} against {along}, under {listing(models, 8)}."
     chart = Chart(_curves_layout(along, title, levels, tuple(models)), tables, description)

@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from glmcore.charts.base import GREY, PALETTE, RED, table
+from glmcore.charts.base import BLUE, GREY, PALETTE, RED, table
 
 _TIGHT_SCALE: dict[str, Any] = {"zero": False, "nice": False, "padding": 7}
 # The letters that fit along the axes of a small chart, and in a legend's title beside its entries.
@@ -70,6 +70,19 @@ def group_colour(title: str | None, levels: tuple[str, ...]) -> alt.Color:
 def band(x: alt.X, y: alt.Y) -> alt.Chart:
     """A grey area, from y to y2 of the table "band", that shows where a correct model would stay."""
     return table("band").mark_area(color=GREY, opacity=0.2).encode(x, y, y2="y2:Q")
+
+
+def effect_band(x_title: str, measure: str, is_ratio: bool) -> tuple[alt.X, alt.Y, list[alt.Chart]]:
+    """The axes and layers of an effect's "curve" with its band, its "null" value, and the "bounds" where they meet."""
+    kind = "log" if is_ratio else "linear"
+    x, y = x_axis(x_title, padding=0), y_axis(measure, type=kind).axis(format=",.6~r")
+    layers = [
+        table("curve").mark_area(color=BLUE, opacity=0.18).encode(x, y_axis(measure, "low", type=kind), y2="high:Q"),
+        table("null").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
+        table("bounds").mark_rule(color=RED, strokeDash=[5, 3]).encode(x),
+        table("curve").mark_line(color=BLUE, strokeWidth=2.5).encode(x, y),
+    ]
+    return x, y, layers
 
 
 def red_diamond(table_name: str, **style: Any) -> alt.Chart:

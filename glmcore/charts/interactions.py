@@ -7,9 +7,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, RED, Chart, cached_layout, table, text_column
+from glmcore.charts.base import Chart, cached_layout, table, text_column
 from glmcore.charts.curve import dodge_offset
-from glmcore.charts.elements import group_colour, heading, level_axis, number_tooltips, x_axis, y_axis
+from glmcore.charts.elements import effect_band, group_colour, heading, level_axis, number_tooltips, y_axis
 from glmcore.support.arrays import Floats
 
 
@@ -43,22 +43,15 @@ def grouped_means_plot(
 
 @cached_layout
 def _band_layout(title: str, x_title: str, measure: str, is_ratio: bool) -> Any:
-    kind = "log" if is_ratio else "linear"
-    x, y = x_axis(x_title, padding=0, nice=False), y_axis(measure, type=kind).axis(format=",.6~r")
-    return alt.layer(
-        table("band").mark_area(color=BLUE, opacity=0.18).encode(x, y_axis(measure, "low", type=kind), y2="high:Q"),
-        table("null").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
-        table("bounds").mark_rule(color=RED, strokeDash=[5, 3]).encode(x),
-        table("band").mark_line(color=BLUE, strokeWidth=2.5).encode(x, y),
-        title=heading(title, "The effect is clear where the band leaves the grey line"),
-    )
+    _, _, layers = effect_band(x_title, measure, is_ratio)
+    return alt.layer(*layers, title=heading(title, "The effect is clear where the band leaves the grey line"))
 
 
 def johnson_neyman_plot(band: pd.DataFrame, bounds: Floats, titles: tuple[str, str, str], is_ratio: bool) -> Chart:
     """An effect and its limits `at` each value of a moderator. The `titles` are the chart's and the two axes'."""
     columns = {"x": "at", "y": "estimate", "low": "conf_low", "high": "conf_high"}
     tables = {
-        "band": {name: band[own].to_numpy() for name, own in columns.items()},
+        "curve": {name: band[own].to_numpy() for name, own in columns.items()},
         "null": {"y": np.array([float(is_ratio)])},
         "bounds": {"x": bounds},
     }

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from glmcore.charts.base import GREEN, GREY, ORANGE, PINK, Chart, Table, cached_layout, long_table, table
+from glmcore.charts.base import GREEN, GREY, ORANGE, PALETTE, PINK, RED, Chart, Table, cached_layout, long_table, table
 from glmcore.charts.elements import footnote, red_diamond, x_axis, y_axis
 from glmcore.charts.points import point_layer
 from glmcore.support.arrays import Floats, Mask
 
-COLOURS = ["#D55E00", GREEN, PINK, ORANGE, "#6CC0F0", "#B5A800", GREY]
+COLOURS = [RED, GREEN, PINK, ORANGE, *PALETTE[5:]]
 DASHES = [[1, 0], [8, 4], [4, 2], [14, 4], [1, 0], [8, 4], [4, 2]]
 
 

@@ -6,9 +6,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, ORANGE, RED, Chart, cached_layout, table, text_column
+from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, cached_layout, table, text_column
 from glmcore.charts.dates import with_date_axis
-from glmcore.charts.elements import heading, level_axis, red_diamond, x_axis, y_axis
+from glmcore.charts.elements import effect_band, heading, level_axis, red_diamond, x_axis, y_axis
 from glmcore.errors import counted
 from glmcore.formula.values import as_factor
 from glmcore.models.model import Model
@@ -95,16 +95,9 @@ def _bin_edges(values: Floats, step: float, is_log: bool) -> Floats:
 
 @cached_layout
 def _tipping_layout(title: str, x_title: str, measure: str, is_ratio: bool) -> Any:
-    kind = "log" if is_ratio else "linear"
-    x, y = x_axis(x_title, padding=0), y_axis(measure, type=kind).axis(format=",.6~r")
-    return alt.layer(
-        table("curve").mark_area(color=BLUE, opacity=0.18).encode(x, y_axis(measure, "low", type=kind), y2="high:Q"),
-        table("null").mark_rule(color=GREY, strokeDash=[3, 3]).encode(y),
-        table("tips").mark_rule(color=RED, strokeDash=[5, 3]).encode(x),
-        table("curve").mark_line(color=BLUE, strokeWidth=2.5).encode(x, y),
-        red_diamond("chosen", stroke="white").encode(x, y),
-        title=heading(title, "It tips where the band meets the grey line"),
-    )
+    x, y, layers = effect_band(x_title, measure, is_ratio)
+    chosen = red_diamond("chosen", stroke="white").encode(x, y)
+    return alt.layer(*layers, chosen, title=heading(title, "It tips where the band meets the grey line"))
 
 
 def tipping_plot(
@@ -119,7 +112,7 @@ def tipping_plot(
     tables = {
         "curve": lines | {name: curve[name].to_numpy() for name in ("low", "high")},
         "null": {"y": np.array([float(is_ratio)])},
-        "tips": {"x": np.array([tip for tip in tips if np.isfinite(tip)], dtype=float)},
+        "bounds": {"x": np.array([tip for tip in tips if np.isfinite(tip)], dtype=float)},
         "chosen": {name: np.array(chosen[i : i + 1] if chosen else [], dtype=float) for i, name in enumerate("xy")},
     }
     return Chart(_tipping_layout(*titles, is_ratio), tables, f"{titles[0]}, by the {titles[1].lower()}.")

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, cached_layout, table, text_column
+from glmcore.charts.base import BLUE, GREY, ORANGE, Chart, Table, cached_layout, stacked_tables, table, text_column
 from glmcore.charts.points import bin_indices, thin_points
 from glmcore.explain.numbers import fixed, short
 from glmcore.formula.values import from_column
@@ -60,7 +60,7 @@ def scatter_matrix(data: pd.DataFrame, names: list[str], labels: Labels = NO_LAB
             size, colour = 12 + 10 * abs(np.nan_to_num(r)), BLUE if r >= 0.3 else ORANGE if r <= -0.3 else GREY
             figures.append(_text_row(i + 0.5, j + 0.5, fixed(round(r, 2) + 0, 2), size, colour))
     parts = {"points": points, "bars": bars, "figures": figures}
-    tables = {name: _concatenate_tables(pieces) for name, pieces in parts.items()}
+    tables = {name: stacked_tables(pieces) for name, pieces in parts.items()}
     down, across = np.divmod(np.arange(len(names) ** 2), len(names))
     tables["squares"] = {"x": across + 0.015, "x2": across + 0.985, "y": down + 0.02, "y2": down + 0.98}
     middles = np.arange(len(names)) + 0.5
@@ -75,11 +75,6 @@ def _in_square(square: int, shares: Floats) -> Floats:
 
 def _text_row(x: float, y: float, text: str, size: float, colour: str) -> Table:
     return {"x": [x], "y": [y], "text": [text], "size": [float(size)], "colour": [colour]}
-
-
-def _concatenate_tables(parts: list[Table]) -> Table:
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return {name: text_column(values) if values.dtype.kind == "U" else values for name, values in columns.items()}
 
 
 @cached_layout

@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from glmcore.charts.base import BLUE, GREY, RED, Chart, Table, cached_layout, table, text_column
+from glmcore.charts.base import BLUE, GREY, RED, Chart, Table, cached_layout, stacked_tables, table, text_column
 from glmcore.charts.elements import band, group_colour, heading, x_axis, y_axis
 from glmcore.charts.points import local_linear_trend, point_layer, thinned_scatter, trend_line
 from glmcore.explain.effects import variable_title
@@ -68,8 +68,7 @@ def survival_plot(model: Model, by: str | None, level: float, fitted: pd.DataFra
         }
         pieces.append(own | {"group": np.full(len(own["x"]), titles[code], dtype=object)})
         counts += [response.counts[rows] @ ((start[rows] < tick) & (response.y[rows] >= tick)) for tick in ticks]
-    observed = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
-    observed["group"] = text_column(observed["group"])
+    observed = stacked_tables(pieces)
     if fitted is not None:
         observed["low"] = observed["high"] = observed["y"]
     at_risk = {"x": np.tile(ticks, len(levels)), "y": np.repeat(-ROW * (1 + np.arange(len(levels))), len(ticks))}
