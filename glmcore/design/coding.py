@@ -64,6 +64,11 @@ class CodedTerm:
     def columns(self) -> slice:
         return slice(self.start, self.start + self.width)
 
+    @property
+    def column_suffixes(self) -> list[tuple[str, ...]]:
+        """For each column, every variable's level or basis column. The first variable varies fastest."""
+        return [each[::-1] for each in itertools.product(*reversed(self.suffixes))]
+
 
 @dataclass(frozen=True)
 class CodedSmooth:
@@ -121,8 +126,7 @@ class Design:
         found = []
         for coded in self.terms:
             labels = [variable_label(variable) for variable in coded.term]
-            for reversed_suffixes in itertools.product(*reversed(coded.suffixes)):
-                suffixes = reversed_suffixes[::-1]
+            for suffixes in coded.column_suffixes:
                 name = ":".join(label + suffix for label, suffix in zip(labels, suffixes, strict=True))
                 found.append(Coefficient(name or INTERCEPT, coded.term, suffixes))
         return found

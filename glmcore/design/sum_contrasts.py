@@ -1,12 +1,9 @@
 """A term as sum contrasts would code it: its effect averaged over the factors that it interacts with."""
 
-from itertools import product
-
 import numpy as np
 
-from glmcore.design.coding import CodedTerm, Design
+from glmcore.design.coding import Design
 from glmcore.design.matrix import Matrix
-from glmcore.formula.syntax import Node
 from glmcore.formula.terms import Term
 from glmcore.support.arrays import Floats
 
@@ -21,16 +18,11 @@ def averaged_effect(design: Design, term: Term) -> Floats:
         if set(term) <= set(higher.term) and all(others):
             block = np.full((own.width, higher.width), 1 / np.prod([len(levels or ()) for levels in others]))
             for variable in term:
-                ours, theirs = _suffixes(own, variable), _suffixes(higher, variable)
+                ours, theirs = (np.array(each.column_suffixes)[:, each.term.index(variable)] for each in (own, higher))
                 reference = [level for level in design.levels.get(variable, ()) if level not in set(ours)]
                 block *= (ours[:, None] == theirs) * 1.0 - np.isin(theirs, reference)
             weights[:, higher.columns] = block
     return weights
-
-
-def _suffixes(coded: CodedTerm, variable: Node) -> Floats:
-    """The variable's level or basis column in each of a term's columns, among which the first varies fastest."""
-    return np.array([each[::-1][coded.term.index(variable)] for each in product(*coded.suffixes[::-1])])
 
 
 def matrix_without(design: Design, matrix: Matrix, terms: list[Term], averaged: bool = False) -> Matrix:
