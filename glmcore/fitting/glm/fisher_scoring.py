@@ -95,8 +95,7 @@ class _DevianceSearch(Newton[P]):
 
 def _augmented_factor(point: BasePoint, held: Floats) -> Floats | None:
     """The Hessian's Cholesky factor, with curvature added in the held directions, which need not be convex."""
-    if (hessian := point.observed_information) is None:
-        return None
+    hessian = point.observed_information
     units = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
     constraints = held / np.linalg.norm(held / units, axis=1, keepdims=True)
     return cholesky(hessian + 1e3 * constraints.T @ constraints)
@@ -112,14 +111,14 @@ def _objective_floor_and_ceiling(family: BaseFamily, response: Response) -> tupl
     return (family.copies(response).sum(), 0) if family.fixed_dispersion else (0, np.inf)
 
 
-def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: bool = False) -> tuple[Optimum, bool]:
+def minimise_within_bounds(point: Point, like_r: bool = False) -> tuple[Optimum, bool]:
     """Minimise, and say whether the minimum has a mean on the edge of its range.
 
     Steps can jam against an edge that the link reaches, as a probability does at 1 under the log link. Moving the
     responses that lie on that edge slightly inwards makes the deviance its own barrier, which is then let down.
     """
     likelihood = point.likelihood
-    optimum = minimise(point, held, like_r=like_r)
+    optimum = minimise(point, like_r=like_r)
     y = likelihood.response.y
     if not np.isfinite(likelihood.eta_range).any() or not likelihood.family.discrete:
         return optimum, False
@@ -133,9 +132,9 @@ def minimise_within_bounds(point: Point, held: Floats | None = None, like_r: boo
     for margin in 10.0 ** np.arange(-1, -11, -1.5):
         weights = likelihood.response.weights
         softened = Response(np.where(on_edge, y + margin * (y.mean() - y), y), weights, trials=weights)
-        barrier = minimise(replace(likelihood, response=softened).at(point.coefficients), held, tolerance=1e-11)
+        barrier = minimise(replace(likelihood, response=softened).at(point.coefficients), tolerance=1e-11)
         point = barrier.point
     point = likelihood.at(point.coefficients)
     if touches_edge(barrier):
         return replace(barrier, point=point, iterations=optimum.iterations), True
-    return minimise(point, held), False
+    return minimise(point), False

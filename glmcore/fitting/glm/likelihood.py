@@ -79,7 +79,7 @@ class BasePoint:
     coefficients: Floats
     objective: Any  # what a fit minimises, on the scale of a deviance
     score: Any  # minus half the objective's gradient
-    observed_information: Any = None  # half the objective's Hessian, where it is known
+    observed_information: Any  # half the objective's Hessian
     observed_factor: Any  # the Cholesky factor of half the objective's Hessian; None unless that is positive definite
     expected_factor: Any  # the same of a matrix that can stand in for it
 

@@ -70,7 +70,7 @@ class StackedGlm:
         return (weights @ products.T).take(places, axis=1)
 
     @cached_property
-    def _column_products(self) -> tuple[Floats, Floats] | None:
+    def _column_products(self) -> tuple[Floats, Integers] | None:
         """Each pair of columns' product and its place, so that all Gram matrices take one multiplication."""
         matrix = self.start.likelihood.matrix
         left, right = np.triu_indices(matrix.width)

@@ -19,7 +19,7 @@ from glmcore.fitting.penalty import PenalisedLikelihood, Penalty
 from glmcore.support.arrays import Floats, Integers, Mask, chunks
 from glmcore.support.lazy import cached_property
 
-MANY_ROWS = 40_000  # rows
+MANY_ROWS = 40_000
 
 
 @dataclass(frozen=True)
