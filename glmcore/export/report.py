@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
+import pandas as pd
+
 from glmcore.charts.mosaic import mosaic_plot
 from glmcore.diagnosis import clean_verdict, not_checked
 from glmcore.diagnosis.model_layout import study_of
@@ -37,7 +39,8 @@ from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
 from glmcore.preparation.reliability import reliability
-from glmcore.preparation.steps import Lengthen, ScaleScore, Tabulate, data_steps, prepare
+from glmcore.preparation.steps import Lengthen, ScaleScore, Step, Tabulate
+from glmcore.saving.replay import step_tables
 from glmcore.tables.groups import variance_components
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}
@@ -98,14 +101,14 @@ def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
     rows, columns = data.original.shape
     name = data.origin.name if data.origin else "The table"
     size = f"{counted(rows, 'row')} and {counted(columns, 'column')}"
-    yield Paragraph(f"{name}{sheet} has {size}. {_rows_used_sentences(analysis)}")
+    steps, rows_used = _steps_and_rows_used(analysis)
+    yield Paragraph(f"{name}{sheet} has {size}. {rows_used}")
     if data.example:
         meanings = data.example.columns
         yield Bullets([f"{name}: {meanings[name]}" for name in model.design.formula.names if name in meanings])
         yield Paragraph(f"Source: {data.example.source.replace('`', '')}", style="note")
     elif key := model.labels.key(model.design.formula.names):
         yield Bullets(key)
-    steps = list(_step_sentences(analysis))
     steps += [f"Keep the rows {choice}" for choice in range_phrases(model)]
     steps += [f"Leave out {rows_left_out(model)}"] * bool(spec.without)
     if steps:
@@ -113,31 +116,30 @@ def _data_section(analysis: FittedAnalysis) -> Iterator[Block]:
     yield from description_blocks(analysis)
 
 
-def _step_sentences(analysis: FittedAnalysis) -> Iterator[str]:
-    """Each step in words, and a scale's with its reliability."""
-    for place, step in enumerate(steps := data_steps(analysis.steps)):
-        alpha = ""
-        if isinstance(step, ScaleScore):
-            with suppress(InputError):
-                found = reliability(prepare(analysis.data.original, steps[:place]), step.items, step.reverse).attrs
-                alpha = f" (Cronbach's α {fixed(found['alpha'], 2)}, from {found['n']:,} complete rows)"
-        yield step.sentence() + alpha
-
-
-def _rows_used_sentences(analysis: FittedAnalysis) -> str:
-    """Sentences on how many rows were used and dropped. The count starts again after a step that reshapes the table."""
-    model, table, lines, filtered = analysis.model, analysis.data.original, [], 0
-    for step in analysis.steps:
-        before, table = len(table), step.apply(table)
+def _steps_and_rows_used(analysis: FittedAnalysis) -> tuple[list[str], str]:
+    """Each step in words, and sentences on the rows used and dropped, whose count starts again after a reshaping."""
+    model, steps, lines, filtered = analysis.model, [], [], 0
+    for step, before, after in step_tables(analysis.data.original, analysis.steps):
+        steps.append(step.sentence() + _reliability_note(step, before))
         if isinstance(step, Tabulate | Lengthen):
-            those = f"After {filtered:,} were filtered out, the other {before:,} rows" if filtered else "Those rows"
+            those = (
+                f"After {filtered:,} were filtered out, the other {len(before):,} rows" if filtered else "Those rows"
+            )
             how = "counted into" if isinstance(step, Tabulate) else "reshaped into"
-            lines.append(f"{those} were {how} {counted(len(table), 'cell' if isinstance(step, Tabulate) else 'row')}.")
-        filtered = 0 if isinstance(step, Tabulate | Lengthen) else filtered + before - len(table)
+            lines.append(f"{those} were {how} {counted(len(after), 'cell' if isinstance(step, Tabulate) else 'row')}.")
+        filtered = 0 if isinstance(step, Tabulate | Lengthen) else filtered + len(before) - len(after)
     reasons = {"filtered out": filtered} | analysis.left_out | model.frame.dropped
     dropped = listing((f"{number:,} {why}" for why, number in reasons.items() if number), 9)
     used = f"The model used {model.n:,} of them, after dropping {dropped}." if dropped else "The model used them all."
-    return " ".join([*lines, used])
+    return steps, " ".join([*lines, used])
+
+
+def _reliability_note(step: Step, table: pd.DataFrame) -> str:
+    if isinstance(step, ScaleScore):
+        with suppress(InputError):
+            found = reliability(table, step.items, step.reverse).attrs
+            return f" (Cronbach's α {fixed(found['alpha'], 2)}, from {found['n']:,} complete rows)"
+    return ""
 
 
 def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
@@ -153,7 +155,7 @@ def _results_section(analysis: FittedAnalysis) -> Iterator[Block]:
     yield from _coefficient_tables(analysis)
     yield from (*penalty_blocks(analysis), *effect_blocks(analysis))
     if model.is_mixed:
-        yield from _group_variation_blocks(model, analysis)
+        yield from _group_variation_blocks(analysis)
     if by_part := effect_sentences(model, in_question_first(analysis.effects, analysis.study), level):
         yield Heading("In words", 2)
         if model.family.two_part:
@@ -201,8 +203,9 @@ def _omission_note(shown: int, count: int, things: str) -> Iterator[Block]:
         yield Paragraph(f"Only {shown} of the {count:,} {things} are drawn. The Paper tab has others.", style="note")
 
 
-def _group_variation_blocks(model: Model, analysis: FittedAnalysis) -> Iterator[Block]:
-    level, table = analysis.level, variance_components(model, analysis.level)
+def _group_variation_blocks(analysis: FittedAnalysis) -> Iterator[Block]:
+    model, level = analysis.model, analysis.level
+    table = variance_components(model, level)
     rows = [[f"{each.label}: {each.detail}", each.value, each.interval or ""] for each in variance_rows(model, table)]
     header = ["Component", "Estimate", f"{percent(level)} profile interval"]
     width = 3 if any(row[2] for row in rows) else 2

@@ -16,7 +16,8 @@ from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse,
 from glmcore.models.model import Model
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.preparation.steps import Derive, Drop, Filter, Label, Step, Tabulate, data_steps, source_columns
+from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate, data_steps, source_columns
+from glmcore.saving.replay import step_tables
 from glmcore.support.lazy import cached_property
 
 WIDTH = 100
@@ -80,11 +81,8 @@ class ScriptOutline:
 
     def steps(self) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
         """Each step with the table before and after, but for labels, and `Drop`, as only columns in use are read."""
-        table = self.analysis.data.original
-        for step in self.analysis.steps:
-            before, table = table, step.apply(table)
-            if not isinstance(step, Drop | Label):
-                yield step, before, table
+        replayed = step_tables(self.analysis.data.original, self.analysis.steps)
+        return (each for each in replayed if not isinstance(each[0], Drop))
 
     def row_names(self, table: pd.DataFrame) -> list[str] | None:
         """The row labels of an intermediate table. None if they are the numbers that the script has too."""
@@ -97,7 +95,7 @@ class ScriptOutline:
         model = self.analysis.model
         return float(np.mean(np.asarray(model.frame.values[Name(str(model.spec.weights))])))
 
-    @property
+    @cached_property
     def left_out(self) -> list[int]:
         """The positions, from 1, of rows left out by choice, in the table as read or as last reshaped."""
         reshaped = [after for step, _, after in self.steps() if isinstance(step, Tabulate | Lengthen)]

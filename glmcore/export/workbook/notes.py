@@ -19,7 +19,8 @@ from glmcore.formula.functions import SUMMARIES
 from glmcore.formula.smooths import smooth_of
 from glmcore.formula.syntax import Call, Constant, Node, call, names_in, parse, plain_name, unparse
 from glmcore.preparation.recipe import Recipe
-from glmcore.preparation.steps import DatePart, Derive, FillMean, Recode, SetMissing, Step, data_steps, prepare
+from glmcore.preparation.steps import DatePart, Derive, FillMean, Recode, SetMissing, Step
+from glmcore.saving.replay import step_tables
 
 
 def prediction_note(equation: ModelEquation) -> str:
@@ -87,15 +88,14 @@ def _kind_sentence(column: WorkbookInput) -> str:
 
 def _step_sentences(recipe: Recipe, names: list[str]) -> dict[str, list[str]]:
     """For each column, the steps that made its values. Filters are left out, as they may name rows."""
-    table, found = recipe.original, dict[str, list[str]]()
-    for step in data_steps(recipe.steps):
+    found: dict[str, list[str]] = {}
+    for step, table, _ in step_tables(recipe.original, recipe.steps):
         if isinstance(step, Derive | DatePart):
             sources = names_in(parse(step.expression)) if isinstance(step, Derive) else [step.column]
             earlier = dict.fromkeys(sentence for name in sources for sentence in found.get(name, ()))
             found[step.name] = [*earlier, _sentence(step, table)]
         elif isinstance(step, Recode | FillMean | SetMissing):
             found[step.column] = [*found.get(step.column, ()), _sentence(step, table)]
-        table = prepare(table, [step])
     return {name: found.get(name, []) for name in names}
 
 
