@@ -254,6 +254,15 @@ def test_scripts_agree_under_a_random_family_weights_errors_and_groups_together(
     assert sweep.faults(sweep.sample(20, seed=0), tmp_path) == {}
 
 
+def test_a_range_may_have_an_open_end(tmp_path):
+    if not shutil.which("Rscript"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Rscript on PATH.")
+    trees = SourceData.of_example("trees", starting_table(load_example("trees")))
+    ranges = Range("Girth", -np.inf, 18), Range("Height", 70, np.inf)
+    analysis = FittedAnalysis.fit(trees, ModelSpec("Volume ~ Girth", ranges=ranges))
+    assert [disagreement(analysis, *each) for each in run_scripts({"open": analysis}, tmp_path).values()] == ["", ""]
+
+
 def test_every_family_has_a_case():
     assert {each.family for each in SPECS.values()} == set(FAMILIES)
 

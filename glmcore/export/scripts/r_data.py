@@ -123,8 +123,8 @@ def row_choice_code(outline: ScriptOutline, names: RNames) -> Iterator[str]:
     if ranges := outline.analysis.spec.ranges:
         yield "# The ranges set by the sliders"
     for limit in ranges:
-        name = names[limit.column]
-        yield f"d <- subset(d, is.na({name}) | {name} >= {numeral(limit.low)} & {name} <= {numeral(limit.high)})"
+        name, low, high = names[limit.column], _float_literal(limit.low), _float_literal(limit.high)
+        yield f"d <- subset(d, is.na({name}) | {name} >= {low} & {name} <= {high})"
     if outline.left_out:
         yield from comment(outline.left_out_comment)
         start = "d <- d[!is.element(as.numeric(rownames(d)), c("
