@@ -15,12 +15,19 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, indented, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
-from glmcore.export.scripts.python_expressions import BASES, float_literal, py_string, to_pandas
+from glmcore.export.scripts.python_expressions import (
+    BASES,
+    float_literal,
+    frame_column,
+    py_literal,
+    py_string,
+    to_pandas,
+)
 from glmcore.export.scripts.python_tables import NEEDS_GLMCORE, tables_code
 from glmcore.export.scripts.table_plan import TablePlan
 from glmcore.export.table_calls import TableCall
 from glmcore.formula.survival import measured_part, surv_of
-from glmcore.formula.syntax import Name, Node, is_call, names_in, unparse
+from glmcore.formula.syntax import Name, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
 from glmcore.formula.values import Factor, from_column
 from glmcore.models import features
@@ -56,7 +63,7 @@ def python_script(analysis: FittedAnalysis, calls: Sequence[TableCall] = ()) -> 
         sections.append([*caveat_comments(model), *adapter.fit_code()])
         if model.errors.is_robust:
             about = "# Robust errors as R's sandwich package gives them, from each row's contribution to the score"
-            sections.append([about, *adapter.sandwich_code(_variable(Name(model.spec.cluster or "")))])
+            sections.append([about, *adapter.sandwich_code(frame_column(Name(model.spec.cluster or "")))])
         sections.append([*_results_code(adapter, analysis.level)])
     if calls:
         again = [] if isinstance(adapter, str) else [NEEDS_GLMCORE, *_glmcore_fit_code(outline)]
@@ -113,7 +120,7 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
     given = {"family": model.spec.family, "link": model.spec.link} | given
     options = {name: py_string(v) if isinstance(v, str) else repr(v) for name, v in given.items()}
     for name in given.keys() & {"auxiliary", "unpenalised"}:
-        options[name] = f"[{', '.join(map(py_string, given[name]))}]"
+        options[name] = py_literal(given[name])
     if held := model.spec.smoothness:
         options["smoothness"] = f"{{{', '.join(f'{py_string(label)}: {value!r}' for label, value in held)}}}"
     if model.imputation:
@@ -145,11 +152,6 @@ def _glmcore_results_code(analysis: FittedAnalysis) -> Iterator[str]:
             yield f'print("{name.capitalize()}:", glmcore.statistics(model)["{name}"])'
 
 
-def _variable(node: Node, suffix: str = "") -> str:
-    """The code for a variable's column in the script's model frame `v`."""
-    return f"v[{py_string(unparse(node) + suffix)}]"
-
-
 def _model_frame_code(analysis: FittedAnalysis, adapter: StatsmodelsAdapter) -> Iterator[str]:
     model, formula = analysis.model, analysis.model.design.formula
     removed = (node for side in formula.sides for node in side.removed)
@@ -167,14 +169,14 @@ def _model_frame_code(analysis: FittedAnalysis, adapter: StatsmodelsAdapter) -> 
             yield f"v = v.join({code.text}.add_prefix({py_string(unparse(node))}))"
         else:
             is_level = node in textual or (code.kind == TEXT and node not in outcome)
-            yield f"{_variable(node)} = {code.to(TEXT if is_level else NUMBER).text}"
+            yield f"{frame_column(node)} = {code.to(TEXT if is_level else NUMBER).text}"
     yield "v = v.dropna()"
     if is_call(formula.response, "cbind") and model.frame.dropped.keys() & {"without trials", "of weight zero"}:
-        yield f"v = v[{_variable(formula.response, '1')} + {_variable(formula.response, '2')} > 0]"
+        yield f"v = v[{frame_column(formula.response, '1')} + {frame_column(formula.response, '2')} > 0]"
     if model.spec.weights is not None and adapter.repeats_rows:
-        yield f"v = v.loc[v.index.repeat({_variable(Name(model.spec.weights))}.astype(int))].reset_index()"
+        yield f"v = v.loc[v.index.repeat({frame_column(Name(model.spec.weights))}.astype(int))].reset_index()"
     elif model.spec.weights is not None and "of weight zero" in model.frame.dropped:
-        yield f"v = v[{_variable(Name(model.spec.weights))} > 0]"
+        yield f"v = v[{frame_column(Name(model.spec.weights))} > 0]"
 
 
 def _response_and_design_code(adapter: StatsmodelsAdapter) -> Iterator[str]:
@@ -182,18 +184,18 @@ def _response_and_design_code(adapter: StatsmodelsAdapter) -> Iterator[str]:
     response, numbers = model.design.formula.response, ".to_numpy(float)"
     yield "# The response and the design"
     weights = (
-        [] if model.spec.weights is None or adapter.repeats_rows else [_variable(Name(model.spec.weights)) + numbers]
+        [] if model.spec.weights is None or adapter.repeats_rows else [frame_column(Name(model.spec.weights)) + numbers]
     )
     if is_call(response, "cbind"):
-        yield f"trials = ({_variable(response, '1')} + {_variable(response, '2')}){numbers}"
-        yield f"y = {_variable(response, '1')}{numbers} / trials"
+        yield f"trials = ({frame_column(response, '1')} + {frame_column(response, '2')}){numbers}"
+        yield f"y = {frame_column(response, '1')}{numbers} / trials"
         weights.append("trials")
     elif model.categories:
-        yield wrap_call(f"y = pd.Categorical({_variable(response)}, [", map(py_string, model.categories), "]).codes")
+        yield wrap_call(f"y = pd.Categorical({frame_column(response)}, [", map(py_string, model.categories), "]).codes")
     elif model.response.event is not None:
-        yield f"y = ({_variable(response)} == {py_string(model.response.event)}){numbers}"
+        yield f"y = ({frame_column(response)} == {py_string(model.response.event)}){numbers}"
     else:
-        yield f"y = {_variable(measured_part(response))}{numbers}"
+        yield f"y = {frame_column(measured_part(response))}{numbers}"
     if model.glm:
         yield f"weights = {' * '.join(weights) or 'np.ones(len(v))'}"
     for part, matrix, offset in adapter.designs():
@@ -210,7 +212,7 @@ def _response_and_design_code(adapter: StatsmodelsAdapter) -> Iterator[str]:
 
 
 def _offset_code(formula: Formula) -> str:
-    return " + ".join(f"{_variable(node)}.to_numpy(float)" for node in formula.offsets) or "np.zeros(len(v))"
+    return " + ".join(f"{frame_column(node)}.to_numpy(float)" for node in formula.offsets) or "np.zeros(len(v))"
 
 
 def _term_code(matrix: str, coded: CodedTerm, design: Design) -> Iterator[str]:
@@ -225,13 +227,15 @@ def _term_code(matrix: str, coded: CodedTerm, design: Design) -> Iterator[str]:
         if len(suffixes) == 1:
             name += _escape_braces(label + suffixes[0])
             factors.append(
-                f"({_variable(node)} == {py_string(suffixes[0])})" if is_factor else _variable(node, suffixes[0])
+                f"({frame_column(node)} == {py_string(suffixes[0])})" if is_factor else frame_column(node, suffixes[0])
             )
         else:
             each = f"{'level' if is_factor else 'j'}{i + 1 if len(coded.term) > 1 else ''}"
-            loops.insert(0, f"for {each} in [{', '.join(map(py_string, suffixes))}]:")
+            loops.insert(0, f"for {each} in {py_literal(suffixes)}:")
             name += _escape_braces(label) + f"{{{each}}}"
-            factors.append(f"({_variable(node)} == {each})" if is_factor else f"v[{py_string(unparse(node))} + {each}]")
+            factors.append(
+                f"({frame_column(node)} == {each})" if is_factor else f"v[{py_string(unparse(node))} + {each}]"
+            )
     yield from (f"{'    ' * depth}{loop}" for depth, loop in enumerate(loops))
     key = f"f{py_string(name)}" if loops else py_string(name.replace("{{", "{").replace("}}", "}"))
     joint = " & " if all(node in design.levels for node in coded.term) else " * "

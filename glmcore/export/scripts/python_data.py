@@ -7,7 +7,7 @@ import pandas as pd
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970, date_conversion
 from glmcore.export.scripts.outline import ScriptOutline, comment, numeral, wrap_call
-from glmcore.export.scripts.python_expressions import Code, column_code, float_literal, py_string, to_pandas
+from glmcore.export.scripts.python_expressions import Code, column_code, float_literal, py_literal, py_string, to_pandas
 from glmcore.export.scripts.reading_plan import NOT_IN_A_NUMBER, READERS, SAS_FORMATS, ColumnPlan, ReadingPlan
 from glmcore.formula.censoring import ABOVE, BELOW, BOUND_SIGNS, EXACT
 from glmcore.formula.dates import SECONDS_A_DAY, dates_to_days
@@ -21,7 +21,7 @@ PACKAGES |= dict.fromkeys(SAS_FORMATS, "pyreadstat")
 def reading_code(plan: ReadingPlan) -> Iterator[str]:
     yield "# Read the cells, then give a name and a type to each column that is used."
     if plan.format in READERS:
-        written = (f"{key}={py_string(v) if isinstance(v, str) else v}" for key, v in plan.arguments.items())
+        written = (f"{key}={py_literal(v)}" for key, v in plan.arguments.items())
         yield wrap_call(f"cells = pd.{READERS[plan.format]}(", [py_string(plan.file), *written])
     elif plan.format in SAS_FORMATS:
         yield f"cells, _ = pyreadstat.read_{plan.format}({py_string(plan.file)})"
@@ -110,7 +110,7 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
             if kind_of(before[name]) != TEXT:
                 yield f"d[{py_string(name)}] = {column_code(name, before).to(TEXT).text}"
         yield from [f"d[{count}] = 1"] * (step.count is None)
-        levels = (f"[{', '.join(map(py_string, after[name].cat.categories))}]" for name in step.factors)
+        levels = (py_literal(list(after[name].cat.categories)) for name in step.factors)
         yield wrap_call("every = pd.MultiIndex.from_product([", levels, f"], names=[{factors}])")
         yield f"d = d.groupby([{factors}])[{count}].sum().reindex(every, fill_value=0).reset_index()"
         yield "d.index = range(1, len(d) + 1)"
@@ -137,9 +137,9 @@ def _step_code(step: steps.Step, before: pd.DataFrame, after: pd.DataFrame) -> I
     elif isinstance(step, steps.SetMissing) and kind == NUMBER:
         new = Code(f"{old.text}.mask({old.text}.isin([{', '.join(map(float_literal, step.numbers(before)))}]))")
     elif isinstance(step, steps.SetMissing):
-        new = Code(f"{text}.mask({text}.isin([{', '.join(map(py_string, step.values))}]))", TEXT)
+        new = Code(f"{text}.mask({text}.isin({py_literal(step.values)}))", TEXT)
     elif isinstance(step, steps.Recode):
-        new = Code(f"{text}.replace({{{', '.join(f'{py_string(a)}: {py_string(b)}' for a, b in step.changes)}}})", TEXT)
+        new = Code(f"{text}.replace({py_literal(dict(step.changes))})", TEXT)
     elif isinstance(step, steps.Convert) and (old.kind, kind) == (TEXT, NUMBER):
         if len(words := before[step.column][after[step.column].isna()].dropna().unique()):
             yield wrap_call(f"{text} = {text}.mask({text}.isin([", map(py_string, words), "]))")

@@ -13,7 +13,7 @@ from glmcore.formula.arguments import as_tuple, is_column, is_na, level_names
 from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bind_arguments
 from glmcore.formula.functions import DISTRIBUTIONS, ELEMENTWISE
-from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in
+from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in, unparse
 from glmcore.formula.values import CHARACTER, BasisColumns, Factor, from_column
 
 BASES = ("poly", "ns", "bs")
@@ -86,8 +86,17 @@ def float_literal(value: float | str) -> str:
     return numeral(float(value)).replace("inf", "np.inf").replace("nan", "np.nan")
 
 
-def _string_list(levels: tuple[str, ...]) -> str:
-    return f"[{', '.join(map(py_string, levels))}]"
+def py_literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{py_string(key)}: {py_literal(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(py_literal, value))}]"
+    return py_string(value) if isinstance(value, str) else float_literal(value) if type(value) is float else repr(value)
+
+
+def frame_column(node: Node, suffix: str = "") -> str:
+    """The code for a variable's column in the script's model frame `v`."""
+    return f"v[{py_string(unparse(node) + suffix)}]"
 
 
 class _Translator:
@@ -130,7 +139,7 @@ class _Translator:
                     names = tuple(calendar.names([day for day in wanted if not is_na(day)]))
                 if self.code(x).kind == TRUTH:
                     names = tuple({"0": "FALSE", "1": "TRUE"}.get(name, name) for name in names)
-                among = f'{self.as_text(x)}.isin({_string_list(names)}).astype("boolean")'
+                among = f'{self.as_text(x)}.isin({py_literal(names)}).astype("boolean")'
                 gaps = any(map(is_na, wanted))
                 return Code(among + f" | {self.as_text(x)}.isna()" * gaps, TRUTH, gaps)
             case "as.Date":
@@ -146,7 +155,7 @@ class _Translator:
                 old = self.value(call("factor", x, **{key: named[key] for key in named.keys() & {"levels"}}))
                 new, text = self.value(node), self.as_text(x)
                 if "labels" not in named:
-                    return Code(f"{text}.where({text}.isin({_string_list(old.levels)}))", TEXT)
+                    return Code(f"{text}.where({text}.isin({py_literal(old.levels)}))", TEXT)
                 pairs = sorted({(a, b) for a, b in zip(old.codes.tolist(), new.codes.tolist(), strict=True) if a >= 0})
                 labels = ", ".join(f"{py_string(old.levels[a])}: {py_string(new.levels[b])}" for a, b in pairs)
                 return Code(f'{text}.map({{{labels}}}).astype("string[python]")', TEXT)
@@ -185,7 +194,7 @@ class _Translator:
         if not isinstance(value := self.value(node), Factor):
             return Code(places)
         names = level_names(self.value(named["labels"])) if "labels" in named else value.levels
-        return Code(f'{places}.map(dict(enumerate({_string_list(names)}, 1))).astype("string[python]")', TEXT)
+        return Code(f'{places}.map(dict(enumerate({py_literal(names)}, 1))).astype("string[python]")', TEXT)
 
     def _numeric_call_code(self, node: Call, nodes: tuple[Node, ...], named: dict[str, Any]) -> Code:
         function, codes = node.function, [self.code(each) for each in nodes]

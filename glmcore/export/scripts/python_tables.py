@@ -5,7 +5,7 @@ from typing import Any
 
 from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.outline import wrap_call
-from glmcore.export.scripts.python_expressions import float_literal, py_string
+from glmcore.export.scripts.python_expressions import float_literal, py_literal, py_string
 from glmcore.export.scripts.table_plan import TablePlan
 from glmcore.formula.editing import factor_columns
 
@@ -30,9 +30,9 @@ def tables_code(plan: TablePlan) -> Iterator[str]:
         elif call.function == "effects_by_model":
             first = [f"[{', '.join(first)}]"]
         elif "rows" in arguments:
-            first.append(f"pd.DataFrame({_literal(arguments.pop('rows'))})")
+            first.append(f"pd.DataFrame({py_literal(arguments.pop('rows'))})")
         start = f"tables[{py_string(f'{place}. {call.title}')}] = glmcore.{call.function}("
-        yield wrap_call(start, [*first, *(f"{name}={_literal(value)}" for name, value in arguments.items())])
+        yield wrap_call(start, [*first, *(f"{name}={py_literal(value)}" for name, value in arguments.items())])
     yield "for title, table in tables.items():"
     yield '    print(f"\\n{title}", table if isinstance(table, dict) else table.to_string(), sep="\\n")'
 
@@ -44,14 +44,6 @@ def _described_rows(analysis: FittedAnalysis, model: str, subject: Any, names: l
     if analysis.model.errors.choice.survey is not None:
         yield f"rows = rows[~rows.index.astype(str).isin({model}.spec.without)]"
     if subject:
-        yield f"rows = rows.groupby({_literal(subject)}, as_index=False, observed=True).first()"
+        yield f"rows = rows.groupby({py_literal(subject)}, as_index=False, observed=True).first()"
     if factors := sorted(factor_columns(analysis.model.design.formula).intersection(names)):
-        yield f'rows = rows.astype(dict.fromkeys({_literal(factors)}, "category"))'
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{py_string(key)}: {_literal(each)}' for key, each in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    return py_string(value) if isinstance(value, str) else float_literal(value) if type(value) is float else repr(value)
+        yield f'rows = rows.astype(dict.fromkeys({py_literal(factors)}, "category"))'

@@ -111,7 +111,7 @@ class PooledScript:
         )
 
     def interval_code(self) -> Iterator[str]:
-        yield f'results[c("conf_low", "conf_high")] <- matrix({WALD_LIMITS}, ncol = 2)'
+        yield WALD_LIMITS
         yield from ("results$df <- df", "results$missing_information <- share + (1 - share) * 2 / (df + 3)")
 
     def printing_code(self) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970
 from glmcore.export.workbook.cells import HEADER_ROW, ROW, ConstantSheet, FormulaColumns, column_letters, literal
 from glmcore.export.workbook.curves import CurveAxis
 from glmcore.export.workbook.equation import FactorAxis, ModelEquation, PartEquation, TermAxis, TermTable
@@ -16,7 +17,6 @@ from glmcore.formula.syntax import Name, plain_name, unparse
 from glmcore.formula.terms import term_label
 from glmcore.formula.values import LOGICAL, Factor
 
-EPOCH = 25_569  # 1 January 1970, as a spreadsheet numbers it
 DETERMINED = 1e-7  # how near zero the sum of an undetermined direction must be
 NO_VALUE = "No prediction: these inputs fall outside the model's bands, or give a term or the mean an impossible value."
 UNDETERMINED = "No prediction: the data had no such combination of inputs."
@@ -70,7 +70,7 @@ class Calculator:
         return self.work.add("1 if the inputs can be read", _first_text(cells, "1"))
 
     def _read(self, column: WorkbookInput, letter: str) -> str:
-        typed, days = letter + ROW, EPOCH * bool(column.calendar)
+        typed, days = letter + ROW, SHEET_DAYS_BEFORE_1970 * bool(column.calendar)
 
         def message(words: str) -> str:
             return f'{letter}${HEADER_ROW}&" {words}"'

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from glmcore.errors import InputError
-from glmcore.export.workbook.calculator import EPOCH, Calculator
+from glmcore.export.scripts.dates import SHEET_DAYS_BEFORE_1970
+from glmcore.export.workbook.calculator import Calculator
 from glmcore.export.workbook.cells import HEADER_ROW, LARGEST, ROW, CellValue, ConstantSheet
 from glmcore.export.workbook.equation import ModelEquation
 from glmcore.export.workbook.inputs import base_row
@@ -142,7 +143,8 @@ def _write_predictions(sheet: Any, calculator: Calculator, rows: int, styles: di
     _write_text(sheet, 2, 0, prediction_note(calculator.equation), styles["note"])
     _write_header(sheet, calculator, styles)
     for place, column in enumerate(calculator.inputs):
-        style, base = styles[f"input {column.style}"], float(column.base) + EPOCH if column.calendar else column.base
+        style = styles[f"input {column.style}"]
+        base = float(column.base) + SHEET_DAYS_BEFORE_1970 if column.calendar else column.base
         for row in lines:
             _write_value(sheet, row, place, base if row == lines.start else None, style)
         if source := calculator.lists.get(column.name):

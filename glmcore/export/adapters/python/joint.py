@@ -10,7 +10,7 @@ from glmcore.design.coding import Part
 from glmcore.export.adapters.common import has_theta
 from glmcore.export.adapters.python.base import LINKS, StatsmodelsAdapter, offset_or_zeros
 from glmcore.export.scripts.outline import wrap_call
-from glmcore.export.scripts.python_expressions import py_string
+from glmcore.export.scripts.python_expressions import py_literal, py_string
 from glmcore.models import features
 
 MOST_WORK = 20_000_000  # rows times squared coefficients, as its derivatives are numerical
@@ -41,7 +41,7 @@ class HelperFitAdapter(StatsmodelsAdapter):
 
     def fit_code(self) -> Iterator[str]:
         arrays = [matrix for _, matrix, _ in self.designs()] + [f"{o}={o}" for _, _, o in self.designs() if o]
-        options = [f"{key}={py_string(v) if isinstance(v, str) else v}" for key, v in self.options().items()]
+        options = [f"{key}={py_literal(v)}" for key, v in self.options().items()]
         yield wrap_call(f"estimate, V, scores, log_likelihood = {self.helper_name}(", ["y", *arrays, *options])
         yield self.names_code()
 
@@ -125,5 +125,5 @@ class MultinomialAdapter(HelperFitAdapter):
         return {}
 
     def names_code(self) -> str:
-        others = ", ".join(map(py_string, self.model.categories[1:]))
-        return f'names = [f"{{category}}:{{term}}" for category in [{others}] for term in X.columns]'
+        others = py_literal(self.model.categories[1:])
+        return f'names = [f"{{category}}:{{term}}" for category in {others} for term in X.columns]'

@@ -8,8 +8,8 @@ import numpy as np
 from glmcore.export.adapters.common import own_df_numerals
 from glmcore.export.adapters.python.base import StatsmodelsAdapter, offset_or_zeros
 from glmcore.export.scripts.outline import comment, wrap_call
-from glmcore.export.scripts.python_expressions import py_string
-from glmcore.formula.syntax import Name, unparse
+from glmcore.export.scripts.python_expressions import frame_column
+from glmcore.formula.syntax import Name
 from glmcore.models import features
 
 MOST_GROUPS, MOST_IN_A_GROUP = 500, 1_000
@@ -38,9 +38,9 @@ class MixedLmAdapter(StatsmodelsAdapter):
 
     def fit_code(self) -> Iterator[str]:
         term = self.model.random_effects.terms[0].term
-        columns = ["np.ones(len(v))"] * term.intercept + [f"v[{py_string(unparse(slope[0]))}]" for slope in term.slopes]
+        columns = ["np.ones(len(v))"] * term.intercept + [frame_column(slope[0]) for slope in term.slopes]
         yield wrap_call("Z = np.column_stack([", columns, "])")
-        yield f"groups = pd.factorize(v[{py_string(unparse(term.group[0]))}])[0]"
+        yield f"groups = pd.factorize({frame_column(term.group[0])})[0]"
         is_reml = self.model.random_effects.is_reml
         yield f"fit, estimate, V, G = fit_mixed(y - offset, X.to_numpy(), Z, groups, reml={is_reml})"
         yield "names, log_likelihood = X.columns, fit.llf"

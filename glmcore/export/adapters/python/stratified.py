@@ -7,17 +7,13 @@ import numpy as np
 
 from glmcore.export.adapters.python.base import StatsmodelsAdapter, offset_or_zeros
 from glmcore.export.scripts.outline import wrap_call
-from glmcore.export.scripts.python_expressions import py_string
+from glmcore.export.scripts.python_expressions import frame_column, py_string
 from glmcore.formula.survival import surv_of
-from glmcore.formula.syntax import Node, unparse
+from glmcore.formula.syntax import unparse
 from glmcore.models import features
 
 MOST_COX_ROWS = 20_000
 MOST_IN_A_SET, MOST_WORK = 200, 200_000  # it recurses over each set's rows and cases, once for each coefficient
-
-
-def _column(node: Node) -> str:
-    return f"v[{py_string(unparse(node))}]"
 
 
 class StratifiedAdapter(StatsmodelsAdapter):
@@ -71,8 +67,8 @@ class CoxAdapter(StratifiedAdapter):
         if surv and surv.status is not None:
             statuses: Any = self.model.frame.values[self.model.design.formula.response]
             event = statuses.values[2][self.model.response.observed][0]  # which is 2 under R's coding of 1 and 2
-            found["ended"] = f"{_column(surv.status)}.to_numpy(float) == {event:g}"
-        return found | ({"start": f"{_column(surv.start)}.to_numpy(float)"} if surv and surv.start else {})
+            found["ended"] = f"{frame_column(surv.status)}.to_numpy(float) == {event:g}"
+        return found | ({"start": f"{frame_column(surv.start)}.to_numpy(float)"} if surv and surv.start else {})
 
     def further_arrays(self) -> dict[str, Any]:
         return {"ended": self.model.response.observed, "start": self.model.response.start}

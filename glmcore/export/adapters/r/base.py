@@ -30,7 +30,10 @@ as_sp <- function(smooth, frame, smoothness) {
   curves <- t(residuals(lm(X[, -line] ~ X[, line]))) / sqrt(axes$values[-line])
   10^smoothness * svd(curves)$d[1]^2 / nrow(X)
 }"""
-WALD_LIMITS = "estimate + qt((1 + level) / 2, df) * std_error %o% c(-1, 1)"
+WALD_LIMITS = (
+    'results[c("conf_low", "conf_high")] <- '
+    "matrix(estimate + qt((1 + level) / 2, df) * std_error %o% c(-1, 1), ncol = 2)"
+)
 
 
 # The packages for one kind of response have scores, but no leverage.
@@ -131,7 +134,7 @@ class RAdapter(ABC):
     def interval_code(self) -> Iterator[str]:
         if self.model.errors.has_profile:
             yield from comment("Wald intervals. The page profiles the likelihood, which R cannot do here.")
-        yield f'results[c("conf_low", "conf_high")] <- matrix({WALD_LIMITS}, ncol = 2)'
+        yield WALD_LIMITS
 
     def printing_code(self) -> Iterator[str]:
         yield "print(results, digits = 4)"

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmcore.errors import listing
 from glmcore.export.adapters.common import START_COMMENT, needs_starting_values
 from glmcore.export.adapters.r import tmb
 from glmcore.export.adapters.r.base import RAdapter
-from glmcore.export.adapters.r.standardising import badly_scaled_slopes, with_standard_slopes
+from glmcore.export.adapters.r.standardising import standard_slopes_comment, with_standard_slopes
 from glmcore.export.scripts.outline import comment
 from glmcore.export.scripts.r_expressions import r_vector
 from glmcore.families.traits import Trait
 from glmcore.formula.editing import write_formula
-from glmcore.formula.syntax import Name, call, names_in, parse, plain_name
+from glmcore.formula.syntax import Name, call, names_in, parse
 from glmcore.models import features
 from glmcore.models.model import Model
 
@@ -50,8 +49,7 @@ class RMixedAdapter(RAdapter):
 
     def printing_code(self) -> Iterator[str]:
         yield from super().printing_code()
-        if slopes := listing(map(plain_name, badly_scaled_slopes(self.model))):
-            yield from comment(f"The search needed {slopes} standardised, so these are for that. The page's are not.")
+        yield from standard_slopes_comment(self.model)
         yield f"print({self.variances_expression()})"
 
     def quadrature_comment(self) -> Iterator[str]:

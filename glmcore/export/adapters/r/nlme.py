@@ -7,13 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from glmcore.design.groups import Groups
-from glmcore.errors import listing
 from glmcore.export.adapters.r.base import RAdapter
-from glmcore.export.adapters.r.standardising import badly_scaled_slopes, with_standard_slopes
-from glmcore.export.scripts.outline import ScriptOutline, comment, numeral, wrap_call
+from glmcore.export.adapters.r.standardising import standard_slopes_comment, with_standard_slopes
+from glmcore.export.scripts.outline import ScriptOutline, numeral, wrap_call
 from glmcore.export.scripts.r_expressions import RNames, r_string, r_vector
 from glmcore.formula.functions import LEARNERS
-from glmcore.formula.syntax import Name, Node, call, is_call, plain_name, unparse, walk
+from glmcore.formula.syntax import Name, Node, call, is_call, unparse, walk
 from glmcore.formula.terms import Formula
 from glmcore.formula.values import Factor
 from glmcore.models import features
@@ -168,6 +167,5 @@ class LmeAdapter(GlsAdapter):
 
     def printing_code(self) -> Iterator[str]:
         yield from super().printing_code()
-        if slopes := listing(map(plain_name, badly_scaled_slopes(self.model))):
-            yield from comment(f"The search needed {slopes} standardised, so these are for that. The page's are not.")
+        yield from standard_slopes_comment(self.model)
         yield "print(VarCorr(fit))"

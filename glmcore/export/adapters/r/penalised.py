@@ -19,7 +19,7 @@ _GLMNET_CONTROL = "thresh = 1e-20, maxit = 1e7"
 class PenalisedAdapter(RGlmAdapter):
     """Leaves the design `X`, the response `y`, the weights `w` and `estimate`. There is no covariance."""
 
-    families = (*FAMILIES, "negative_binomial", "tweedie", "cox")
+    families = (*FAMILIES, "cox")
     supports = SUPPORTED
 
     @classmethod

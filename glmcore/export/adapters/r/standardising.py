@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from glmcore.design.matrix import Matrix
+from glmcore.errors import listing
+from glmcore.export.scripts.outline import comment
 from glmcore.formula.random_terms import RandomTerm
-from glmcore.formula.syntax import Constant, Name, Node, call
+from glmcore.formula.syntax import Constant, Name, Node, call, plain_name
 from glmcore.formula.terms import Formula
 from glmcore.models.model import Model
 
@@ -34,11 +36,16 @@ def with_matrix_term(part: Formula, columns: str) -> Formula:
     return replace(part, terms=((Name(columns),),)) if part.terms else part
 
 
-def badly_scaled_slopes(model: Model) -> Iterator[Node]:
+def _badly_scaled_slopes(model: Model) -> Iterator[Node]:
     for variable in dict.fromkeys(each for term in model.design.formula.random for each in term.variables):
         values = model.frame.values[variable]
         if isinstance(values, np.ndarray) and _is_badly_scaled(Matrix.of(values[None])):
             yield variable
+
+
+def standard_slopes_comment(model: Model) -> Iterator[str]:
+    if slopes := listing(map(plain_name, _badly_scaled_slopes(model))):
+        yield from comment(f"The search needed {slopes} standardised, so these are for that. The page's are not.")
 
 
 def with_standard_slopes(model: Model, term: RandomTerm) -> RandomTerm:
@@ -49,7 +56,7 @@ def with_standard_slopes(model: Model, term: RandomTerm) -> RandomTerm:
         centre, size = (values.mean(), values.std()) if term.intercept else (0, np.sqrt(np.mean(values**2)))
         return call("scale", variable, center=Constant(float(f"{centre:.5g}")), scale=Constant(float(f"{size:.2g}")))
 
-    badly_scaled = set(badly_scaled_slopes(model))
+    badly_scaled = set(_badly_scaled_slopes(model))
     slopes = (
         (scale_call(slope[0]),) if len(slope) == 1 and slope[0] in badly_scaled else slope for slope in term.slopes
     )
