@@ -56,8 +56,7 @@ def plot(title: Any, x: tuple, y: tuple, *marks: Json, **more: Any) -> Json:
     return {"title": title, "x": x, "y": y, "marks": marks} | more
 
 
-def padded_range(*arrays: Any, margin: float = 0.06) -> tuple[float, float]:
-    values = np.concatenate([np.ravel(array) for array in arrays])
+def padded_range(values: Any, margin: float = 0.06) -> tuple[float, float]:
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     padding = margin * (high - low) or 1
     return low - padding, high + padding

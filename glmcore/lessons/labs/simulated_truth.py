@@ -118,12 +118,12 @@ def interval_coverage(truth: TrueModel) -> dict[str, float]:
     return {name: float(np.mean(np.abs(slope - truth.effect) <= half)) for name, (slope, half) in intervals.items()}
 
 
-def residual_marks(chart: Any, size: float = 0.7) -> list[Json]:
+def residual_marks(chart: Any) -> list[Json]:
     """Turn one of the workbench's diagnostic charts into the marks of a lab's plot."""
     band, points = chart.tables["band"], chart.tables["points"]
     return [
         mark("area", "grey", band["x"], band["y"], y2=band["y2"]),
-        mark("dots", "blue", points["x"], points["y"], size=size),
+        mark("dots", "blue", points["x"], points["y"], size=0.7),
         mark("line", "orange", band["x"], band["trend"]),
     ]
 
