@@ -64,6 +64,23 @@ def test_an_answer_may_have_a_unit_or_be_a_fraction(value, texts):
     assert not any(ExpectedAnswer(1.2 * value, percent=0.01).accepts(text) for text in texts)
 
 
+@pytest.mark.parametrize(
+    ("unit", "right", "wrong"),
+    [
+        ("ms", ["325", "325 ms", "325MS", "325 milliseconds.", "650/2 msec"], ["325 s", "325 m", "325 ms/day", "9 s"]),
+        ("ms/day", ["325 ms per day", "325 ms a day", "0.325 thousand ms / d"], ["325 ms", "325 ms per week"]),
+        ("m²", ["325 m^2", "325 m2", "325 meters²"], ["325 m", "325 m³"]),
+    ],
+)
+def test_a_unit_that_is_not_the_questions_own_is_asked_for_again(unit, right, wrong):
+    (step,) = opened(f"# T\n## S\nmodel m: Volume ~ 1; data = trees\nexpect: {{mean}} {unit}\nAnswer: a").lesson.steps
+    expected = ExpectedAnswer(325, unit=step.unit)
+    assert all(map(expected.accepts, right)) and not expected.accepts(f"400 {unit}")
+    for typed in wrong:
+        with pytest.raises(InputError, match=f"Give the answer in {unit}"):
+            expected.accepts(typed)
+
+
 def test_any_typed_text_is_marked_or_asked_for_again():
     rng, pieces = random.Random(0), [*"0123456789" * 2, *".,/-+ e%^²½x:=(٣", "ms", "e999", "x10^", "9" * 40]
     marks = set()

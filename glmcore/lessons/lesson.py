@@ -162,6 +162,7 @@ class Step:
     choices: list[tuple[bool, Text]] = field(default_factory=list)
     right_place: int = 0  # where the right choice is offered
     expect: Placeholder | None = None
+    unit: str = ""  # of the expected number
     setting_lines: dict[str, int] = field(default_factory=dict)  # the line of each setting
 
     def line_of(self, setting: str) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from glmcore.effects.scenario import Scenario
 from glmcore.errors import InputError
 from glmcore.lessons.lesson import Lesson, Step, at_line
-from glmcore.lessons.typed_answer import read_answer
+from glmcore.lessons.typed_answer import is_same_unit, read_answer
 from glmcore.saving.tokens import parse_number
 
 DEFAULT_PERCENT = 0.5
@@ -72,16 +72,19 @@ class ExpectedAnswer:
     value: float
     tolerance: float = DEFAULT_PERCENT / 100  # allows for working from rounded figures
     percent: float | None = None  # what 1% is in the value's own units, if it can be put so
+    unit: str = ""  # without one, any typed unit is passed over
 
     def accepts(self, typed: str) -> bool:
         """Whether a typed answer is right. Raises InputError for one that cannot be marked."""
-        readings, is_percentage = read_answer(typed)
+        readings, is_percentage, typed_unit = read_answer(typed)
         if is_percentage and self.percent is None:
             raise InputError("The answer is not a percentage. Type it as a plain number.")
-        unit = self.percent if self.percent and is_percentage else 1
-        if any(abs(value * unit - self.value) <= _allowed_error(self.value, self.tolerance) for value in readings):
+        if self.unit and typed_unit and not is_percentage and not is_same_unit(typed_unit, self.unit):
+            raise InputError(f"Give the answer in {self.unit}.")
+        scale = self.percent if self.percent and is_percentage else 1
+        if any(abs(value * scale - self.value) <= _allowed_error(self.value, self.tolerance) for value in readings):
             return True
-        if any(value == float(f"{self.value / unit:.2g}") for value in readings):
+        if any(value == float(f"{self.value / scale:.2g}") for value in readings):
             raise InputError("That is too rough to mark. Give three figures.")
         return False
 

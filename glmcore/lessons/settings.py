@@ -26,6 +26,7 @@ _NOT_CHARTS = (
 )
 _LINE = re.compile(r"([A-Za-z]+) ?:(.*)")
 _VARIABLE = re.compile(r"(.+?)(?: from (\S+) to (\S+))?(?: by (\S+))?(?: at (\S+))?")
+_WITH_UNIT = re.compile(r"(\{[^{}]*\}) +((?:[^\W\d_]|°)[^{}]{0,39})")
 _SENTENCE = re.compile(r".*\s\S*[.?!]$|(?:.*\s)?(?:(?!(?:from|to|by|at)\s)[^\W\d]+\s+){3}[^\W\d]")
 
 
@@ -71,7 +72,8 @@ def apply_setting(step: Step, line: int, key: str, text: str) -> None:
         case "level":
             step.level = _parse_confidence_level(text)
         case "expect":
-            step.expect = parse_placeholder(line, text, is_expected=True)
+            value, step.unit = found.groups() if (found := _WITH_UNIT.fullmatch(text)) else (text, "")
+            step.expect = parse_placeholder(line, value, is_expected=True)
         case "truth":
             step.truth = text
         case _:

@@ -23,6 +23,10 @@ _UNIT = re.compile(r"(?:[^\W\d_](?:\^-?\d|[23]\b)?|[ /°$£€¥×·.'()]|-(?=[^
 _PERCENT = re.compile(r"%|per ?cent(?:age)?\b|pct\b")
 _MULTIPLES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _CHANGES_THE_NUMBER = re.compile(r"(?:e|k|pi|π|squared|cubed|and|half|halves|(?:third|quarter|fifth|tenth)s?|dozen)\b")
+_SYMBOLS = {"millisecond": "ms", "msec": "ms", "second": "s", "sec": "s", "minute": "min", "hour": "h", "hr": "h"}
+_SYMBOLS |= {"day": "d", "week": "wk", "month": "mo", "year": "y", "yr": "y"}
+_SYMBOLS |= {"millimetre": "mm", "centimetre": "cm", "metre": "m", "kilometre": "km", "per": "/", "a": "/"}
+_SYMBOLS |= {"milligram": "mg", "gram": "g", "kilogram": "kg"}
 _PLAIN = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
@@ -30,21 +34,34 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 class TypedAnswer(NamedTuple):
     readings: list[float]  # 1,366 is read in two ways in different parts of the world
     is_percentage: bool
+    unit: str  # the words after the number
 
 
 def read_answer(typed: str) -> TypedAnswer:
-    """The numbers that a text could mean. Its unit is passed over, as a question asks for one in its own words."""
+    """The numbers that a text could mean."""
     if len(typed) > MOST_CHARACTERS or not (parts := _ANSWER.fullmatch(_in_plain_characters(typed))):
         raise _not_a_number()
     unit, percent = parts["unit"], _PERCENT.match(parts["unit"])
     if not _UNIT.fullmatch(unit[percent.end() :] if percent else unit) or _CHANGES_THE_NUMBER.match(unit):
         raise _not_a_number()
-    scale = float(f"1e{parts['power'] or 0}") * _MULTIPLES.get(unit.partition(" ")[0], 1)
+    multiple, _, rest = unit.partition(" ")
+    scale = float(f"1e{parts['power'] or 0}") * _MULTIPLES.get(multiple, 1)
     scale *= -1 if "-" in (parts["sign"], parts["late_sign"]) else 1
     pairs = product(_readings(parts["top"]), _readings(parts["bottom"] or "1"))
     if not (found := [scale * (int(parts["whole"] or 0) + top / bottom) for top, bottom in pairs if bottom]):
         raise _not_a_number()
-    return TypedAnswer(found, bool(percent))
+    return TypedAnswer(found, bool(percent), rest if multiple in _MULTIPLES else unit)
+
+
+def is_same_unit(first: str, second: str) -> bool:
+    """Whether two units differ only in spelling, as ms/day and milliseconds per day do."""
+    return _unit_symbols(first) == _unit_symbols(second)
+
+
+def _unit_symbols(unit: str) -> list[str]:
+    words = re.findall(r"[^\W\d_]+|-?\d|[/$£€¥]", _in_plain_characters(unit).replace("meter", "metre"))
+    singular = (word.removesuffix("s") if len(word) > 2 else word for word in words)  # ms is no plural of m
+    return [_SYMBOLS.get(word, word) for word in singular]
 
 
 def _in_plain_characters(typed: str) -> str:
