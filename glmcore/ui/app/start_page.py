@@ -54,7 +54,7 @@ def _response_kind_card(work: Workspace, group: str) -> None:
     members = {name: page for name, page in model_pages().items() if page.group == group}
     if (own := work.upload) is not None and work.rows is own:
         suits = next(iter(members.values())).suits
-        names = [c.name for c in own.columns.among(own.columns.names[:200]) if suits(c) and not c.is_identifier]
+        names = [c.name for c in own.columns.among(own.columns.first_names) if suits(c) and not c.is_identifier]
         instances = f"{instances.partition(':')[0]}. In your file: {listing(names, 3)}" if names else instances
     st.html(tag("div.kind", tag("h3", title), tag("p.quiet", instances)))
     first, *others = members

@@ -15,6 +15,7 @@ from glmcore.explain.averages import quartile_effect_labels
 from glmcore.explain.comparison import sensitivity_sentence
 from glmcore.explain.labels import effect_title, model_title
 from glmcore.explain.numbers import fixed, interval, number, percent
+from glmcore.models.model import ModelSpec
 from glmcore.ui.compare.common import open_chosen_model, show_current_model
 from glmcore.ui.components.escaping import html_table, tag
 from glmcore.ui.components.exhibit_log import record_call, show_table
@@ -88,13 +89,11 @@ def _effects_by_label(result: Result, column: str, level: float) -> pd.DataFrame
 
 def _alternative_fits(work: Workspace, result: Result) -> Iterator[Result]:
     """Yield this fit, then its rivals under other families. Being whole models, they are kept with the visitor."""
-    if work.fits.get("alternatives", [None])[0] is not result:
-        work.fits["alternatives"] = result, {}
+    fits = work.kept("alternatives", result, dict[ModelSpec, Result | None])
     yield result
-    fits = work.fits["alternatives"][1]
     for spec in alternative_specs(result.spec, result.model):
         if spec not in fits:
             model = fit_alternative(spec, result.model)
-            fits[spec] = model and Result(spec, model, result.columns)
-        if fits[spec] is not None:
-            yield fits[spec]
+            fits[spec] = Result(spec, model, result.columns) if model else None
+        if (fit := fits[spec]) is not None:
+            yield fit

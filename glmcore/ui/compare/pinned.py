@@ -22,13 +22,13 @@ from glmcore.ui.compare.overlays import overlaid_charts
 from glmcore.ui.components.escaping import escape_markdown, tag
 from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.panels.coefficients import cached_effects
+from glmcore.ui.panels.validation import MOST_ROWS_UNASKED
 from glmcore.ui.panels.verdict import failed_checks, verdict_title
 from glmcore.ui.session.change_data import open_pin
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 FOLDS = 10
-MOST_ROWS_TO_VALIDATE_UNASKED = 20_000
 HEADER = ["Model", "Rows", "Parameters", "AIC", "ΔAIC", "AIC weight", "BIC", "Log score"]
 HEADER += ["Against the one above", "p", "Verdict"]
 
@@ -96,7 +96,7 @@ def _try_open_pin(work: Workspace, pin: Pin) -> None:
 
 def _comparison_table(work: Workspace, results: dict[str, Result], legend: str) -> None:
     first = next(iter(results.values()))
-    validate = first.model.n <= MOST_ROWS_TO_VALIDATE_UNASKED or st.toggle("Cross-validate", key="validate")
+    validate = first.model.n <= MOST_ROWS_UNASKED or st.toggle("Cross-validate", key="validate")
     key = "comparison", tuple((name, result.identity) for name, result in results.items()), validate
     models = [result.model for result in results.values()]
     table = first.kept(key, lambda: compare(*models, folds=FOLDS if validate else None, names=list(results)))

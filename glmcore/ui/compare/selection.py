@@ -11,7 +11,6 @@ from glmcore.explain.effects import term_title
 from glmcore.explain.numbers import fixed, p_value, short
 from glmcore.formula.syntax import Name, unparse
 from glmcore.formula.terms import parse_formula
-from glmcore.models.model import Model
 from glmcore.preparation.columns import Column, describe_column
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.compare.common import open_chosen_model, show_current_model
@@ -29,7 +28,7 @@ SEARCH_WARNING = (
 
 def selection_panel(work: Workspace) -> None:
     result = show_current_model(work)
-    model, unused = result.model, result.kept("unused columns", lambda: _unused_columns(result.model))
+    model, unused = result.model, result.kept("unused columns", lambda: _unused_columns(result))
     usual = [c.name for c in unused if not c.is_identifier and len(c.levels) <= 12][:MOST_CANDIDATES]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names, title = [column.name for column in unused], model.labels.with_name
@@ -50,10 +49,11 @@ def selection_panel(work: Workspace) -> None:
     guarded(_stepwise_search)(work, result, scope)
 
 
-def _unused_columns(model: Model) -> list[Column]:
+def _unused_columns(result: Result) -> list[Column]:
     """The columns that the model does not read, and that vary in the rows that it was fitted to."""
+    model = result.model
     names = [
-        name for name in model.table.columns[:200] if name not in (*model.design.formula.names, model.spec.weights)
+        name for name in result.columns.first_names if name not in (*model.design.formula.names, model.spec.weights)
     ]
     rows = model.used
     return [column for name in names if (column := describe_column(model.table[name][rows])).varies]
@@ -95,8 +95,7 @@ def _stepwise_search(work: Workspace, result: Result, scope: list[str]) -> None:
         st.html(tag("h2", "Stepwise selection by"), width="content")
         name = pick_one("Criterion", "criterion", ["AIC", "BIC"], "AIC", st.pills)
         key = result.identity, name, *scope
-        is_known = work.fits.get("stepwise", [None])[0] == key
-        if not (is_known or st.button("Search", key="search")):
+        if not (work.has_kept("stepwise", key) or st.button("Search", key="search")):
             return
     place = st.empty()
 
@@ -110,10 +109,9 @@ def _stepwise_search(work: Workspace, result: Result, scope: list[str]) -> None:
     def progress(path: pd.DataFrame) -> None:
         place.html(html_table(["Step", "Model", name], rows(path), words={1}))
 
-    if not is_known:
-        search = stepwise(result.model, scope, name.lower(), limits=limits(), progress=progress)
-        work.fits["stepwise"] = key, search
-    path = work.fits["stepwise"][1]
+    path = work.kept(
+        "stepwise", key, partial(stepwise, result.model, scope, name.lower(), limits=limits(), progress=progress)
+    )
     with place:
         notes = [SEARCH_WARNING if len(path) > 1 else f"No step lowers the {name}."]
         show_table(f"Stepwise selection by {name}", ["Step", "Model", name], rows(path), path, {1}, notes)

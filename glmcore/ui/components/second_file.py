@@ -42,9 +42,8 @@ def second_file(work: Workspace, result: Result, needed: list[str]) -> tuple[Sou
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(tag("p.small", source.title, tag("span.quiet", f" · {counted(len(source.table), 'row')}")))
         st.button("Remove", type="tertiary", on_click=work.new_rows.__delitem__, args=(name,), key="remove-new-rows")
-    if work.fits.get("second file", [None])[0] != (key := (result.identity, source.key, *needed)):
-        work.fits["second file"] = key, _prepared(result.model, source, needed)
-    return source, work.fits["second file"][1]
+    key = result.identity, source.key, *needed
+    return source, work.kept("second file", key, lambda: _prepared(result.model, source, needed))
 
 
 def _prepared(model: Model, file: Source, needed: list[str]) -> NewRows:

@@ -16,7 +16,6 @@ from glmcore.preparation.steps import Tabulate
 from glmcore.saving.choices import PageModel
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import column_choice, columns_choice, control, draw_chart
-from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY
 from glmcore.ui.session.table_cache import Result, Source
 from glmcore.ui.session.workspace import Workspace, workspace
 
@@ -42,7 +41,7 @@ def first_log_linear_model(rows: Source) -> PageModel | None:
     """The model of independence, in a contingency table of the first few factors."""
     if _tabulation(rows) is not None:
         return _independence_model(rows, None)
-    columns = rows.columns.among(rows.columns.names[:MOST_COLUMNS_TO_TRY])
+    columns = rows.columns.among(rows.columns.first_names)
     count = next((c.name for c in columns if c.is_count and NAMED_AS_FREQUENCY.fullmatch(c.name)), None)
     few = [c for c in columns if 2 <= len(c.levels) <= 8 and c.name != count]
     factors = tuple(c.name for c in sorted(few, key=lambda c: not c.is_text))[:3]

@@ -11,6 +11,7 @@ from glmcore.explain.effects import variable_title
 from glmcore.families import related_family
 from glmcore.families.traits import Trait
 from glmcore.formula import editing
+from glmcore.formula.bases import BASES
 from glmcore.formula.correlation import AR1, CorrelationTerm, correlation_of
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.random_terms import RandomTerm
@@ -91,7 +92,7 @@ def _random_slopes_control(work: Workspace, formula: Formula, source: Source, pl
     for variable in formula.variables:
         if len(names := source.columns.among(names_in(variable))) == 1 and _varies_within(source, names[0].name, group):
             # A curve's many coefficients could not each vary, so a group departs from it by a straight line.
-            slopes.append((Name(names[0].name) if is_call(variable, "s", "poly", "ns", "bs") else variable,))
+            slopes.append((Name(names[0].name) if is_call(variable, "s", *BASES) else variable,))
     title = partial(variable_title, labels=source.labels)
     titled = {" × ".join(map(title, slope)): slope for slope in reversed(slopes) if slope not in taken}
 
@@ -108,7 +109,7 @@ def _random_slopes_control(work: Workspace, formula: Formula, source: Source, pl
 def mixed_model_options(work: Workspace, spec: ModelSpec, formula: Formula) -> None:
     """Draw the choices of how a mixed model is fitted, and whether its effects are correlated or nested."""
     family, terms = work.family, formula.random
-    if family.is_normal and (spec.link or family.links[0]) == "identity" and formula.dispersion is None:
+    if family.is_linear(spec.link) and formula.dispersion is None:
         choose = work.setter("method")
         choice("Fitted by", "likelihood", spec.method, ["ml"], choose, lambda _: "Maximum likelihood", none="REML")
     elif len(terms) == 1 and len(terms[0].slopes) + terms[0].intercept == 1:

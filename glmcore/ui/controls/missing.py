@@ -7,10 +7,10 @@ from glmcore.models.imputed.gaps import fillable_columns
 from glmcore.models.model import ModelSpec
 from glmcore.preparation.columns import Columns
 from glmcore.ui.components.widgets import choice, columns_choice
+from glmcore.ui.session.table_cache import PreparedTable
 from glmcore.ui.session.workspace import Workspace
 
 COUNTS = [20, 50, 100, 200]
-MOST_OFFERED = 200
 ABOUT_FILLING = (
     "Multiple imputation fills each predictor's gaps several times, in a way that agrees with the model, and pools the "
     "fits. Rows without a response stay out."
@@ -27,7 +27,7 @@ def leave_gaps(work: Workspace) -> None:
     work.change(missing=None, imputations=None, auxiliary=())
 
 
-def missing_controls(work: Workspace, spec: ModelSpec, formula: Formula, columns: Columns) -> None:
+def missing_controls(work: Workspace, spec: ModelSpec, formula: Formula, columns: PreparedTable) -> None:
     def set_way(way: str | None) -> None:
         work.change(missing=way) if way else leave_gaps(work)
 
@@ -36,7 +36,7 @@ def missing_controls(work: Workspace, spec: ModelSpec, formula: Formula, columns
     if not spec.missing:
         return
     taken = {*formula.names, spec.weights, spec.cluster, spec.strata}
-    unused = columns.among([name for name in columns.names[:MOST_OFFERED] if name not in taken])
+    unused = columns.among([name for name in columns.first_names if name not in taken])
     offered = list(dict.fromkeys([*spec.auxiliary, *(c.name for c in unused if c.varies and not c.is_identifier)]))
     columns_choice(
         "Also fill from",

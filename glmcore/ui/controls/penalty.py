@@ -17,9 +17,9 @@ from glmcore.preparation.columns import Columns
 from glmcore.ui.components import drag_preview
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.widgets import choice, column_choice, columns_choice, control
+from glmcore.ui.session.table_cache import MOST_OFFERED
 from glmcore.ui.session.workspace import Workspace
 
-MOST_OFFERED = 200
 ABOUT = (
     "A penalty shrinks the coefficients, so that a model with many predicts new rows better. The lasso also drops "
     "some, the ridge keeps all, and the elastic net lies between. The model then has no intervals or p-values."

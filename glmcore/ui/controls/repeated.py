@@ -22,7 +22,7 @@ ABOUT_KINDS = (
 
 
 def takes_correlation(work: Workspace, spec: ModelSpec) -> bool:
-    return work.family.is_normal and (spec.link or "identity") == "identity"
+    return work.family.is_linear(spec.link)
 
 
 def _time_candidates(source: Source, taken: list[str], group: list[str]) -> list[str]:
@@ -30,7 +30,7 @@ def _time_candidates(source: Source, taken: list[str], group: list[str]) -> list
 
     def find() -> list[str]:
         rows = source.table.iloc[:20_000]
-        names = (name for name in source.columns.names[:200] if name not in group)
+        names = (name for name in source.columns.first_names if name not in group)
         return [name for name in names if rows[[*group, name]].dropna().duplicated().mean() < 0.02]
 
     return [name for name in source.kept(("times", *group), find) if name not in taken]

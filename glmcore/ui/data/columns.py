@@ -31,6 +31,7 @@ from glmcore.preparation.steps import (
 from glmcore.preparation.suggested_fixes import level_counts, numeric_conversion
 from glmcore.reading.dates import DateCells, cite_cells
 from glmcore.reading.numbers import MOSTLY
+from glmcore.support.arrays import TOO_LARGE
 from glmcore.ui.components.escaping import Html, escape_markdown, tag
 from glmcore.ui.components.widgets import choice, column_choice, column_key
 from glmcore.ui.data.steps import add_step, decimal_mark
@@ -79,7 +80,7 @@ def _overview_cells(source: Source, name: str) -> list[Html]:
         counts = list(islice(level_counts(cells).items(), BARS))
     elif column.known:
         values = np.asarray(from_column(cells))
-        heights, width = histogram(values[np.abs(values) < 1e150], BARS)
+        heights, width = histogram(values[np.abs(values) < TOO_LARGE], BARS)
         starts = (format_value(column.low + width * i, column.calendar, 3) for i in range(len(heights)))
         counts = [(f"from {start}", count) for start, count in zip(starts, heights.tolist(), strict=True)]
     else:

@@ -50,7 +50,7 @@ def expressions_tab(work: Workspace, source: Source) -> None:
 
 
 def _derive_form(source: Source) -> Derive | None:
-    numeric = [name for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"]
+    numeric = source.numeric_names
     titles, recipes = {TYPED: f"{TYPED}, such as a ratio"}, [*(RECIPES if numeric else []), TYPED]
     recipe = st.selectbox("As", recipes, key="recipe", format_func=lambda title: titles.get(title, title))
     if recipe == TYPED:

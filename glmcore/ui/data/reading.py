@@ -4,21 +4,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
-from glmcore.formula.dates import with_dates_as_text
 from glmcore.reading import ReadOptions
 from glmcore.reading.formats import TEXT, find_format
 from glmcore.reading.text import ENCODINGS
 from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.rows import show_rows
 from glmcore.ui.components.widgets import choice, control
 from glmcore.ui.controls.history import DATE_FORMS, DECIMAL_MARKS
 from glmcore.ui.session.file_opening import PASTED, open_file, read_again
 from glmcore.ui.session.table_cache import OpenFile
 from glmcore.ui.session.workspace import Workspace
 
-MOST_COLUMNS_SHOWN = 200
 DELIMITERS = {",": "Commas", ";": "Semicolons", "\t": "Tabs", "|": "Bars", " ": "Spaces"}
 HEADERS = {0: "No header"} | {row: f"Line {row}" for row in range(1, 101)}
 
@@ -89,10 +87,3 @@ def _top_lines(file: OpenFile, encoding: str | None) -> str:
     """The file's first lines as numbered text."""
     lines = file.content[:20_000].decode(encoding or "utf_8", errors="replace").splitlines()[:40]
     return "\n".join(f"{number:>2}  {line[:300]}" for number, line in enumerate(lines, 1))
-
-
-def show_rows(table: pd.DataFrame, height: int) -> None:
-    """Draw a table's rows. A missing cell is blank, as None could be a level. Levels not in these rows are not sent."""
-    table = with_dates_as_text(table.iloc[:, :MOST_COLUMNS_SHOWN])
-    text = {name: "str" for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
-    st.dataframe(table.astype(text), height=height if 32 * (len(table) + 1) > height else "content", placeholder="")

@@ -7,8 +7,8 @@ import streamlit as st
 from glmcore.errors import InputError, counted
 from glmcore.preparation.reshaping import Lengthen, lengthening, occasion_name
 from glmcore.ui.components.escaping import escape_markdown, tag
+from glmcore.ui.components.rows import show_rows
 from glmcore.ui.components.widgets import column_key, typed_text
-from glmcore.ui.data.reading import show_rows
 from glmcore.ui.data.steps import add_step
 from glmcore.ui.session.table_cache import Source
 from glmcore.ui.session.workspace import Workspace

@@ -36,10 +36,7 @@ def scales_tab(work: Workspace, source: Source) -> None:
 
 
 def _form(source: Source) -> ScaleScore | None:
-    numeric, title = (
-        [name for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"],
-        source.labels.with_name,
-    )
+    numeric, title = source.numeric_names, source.labels.with_name
     items = st.multiselect("Items", numeric, format_func=title, key=f"scale-items-{source.key}", wrap=True)
     if len(items) < 2:
         return None

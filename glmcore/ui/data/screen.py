@@ -9,12 +9,13 @@ from glmcore.preparation.reshaping import Lengthen
 from glmcore.reading.size_limits import size_in_words
 from glmcore.ui.components import widgets
 from glmcore.ui.components.escaping import escape_markdown, tag
+from glmcore.ui.components.rows import show_rows
 from glmcore.ui.controls.files import data_chooser, data_uploader, save_analysis_button
 from glmcore.ui.controls.history import draw_notices, undo_buttons
 from glmcore.ui.data.aim import aim_bar
 from glmcore.ui.data.columns import columns_tab
 from glmcore.ui.data.expressions import expressions_tab
-from glmcore.ui.data.reading import paste_box, reading_options, show_rows
+from glmcore.ui.data.reading import paste_box, reading_options
 from glmcore.ui.data.reshape import reshape_tab
 from glmcore.ui.data.scales import scales_tab
 from glmcore.ui.data.steps import step_list, suggested_fixes
@@ -22,7 +23,7 @@ from glmcore.ui.session.browser_tab import page_heading
 from glmcore.ui.session.table_cache import Source, is_local, limits
 from glmcore.ui.session.workspace import Workspace, workspace
 
-MOST_ROWS_SHOWN, MOST_IN_MATRIX = 1_000, 8
+MOST_IN_MATRIX = 8
 
 
 def draw() -> None:
@@ -108,9 +109,7 @@ def _draw_open_table(work: Workspace, source: Source) -> None:
 
 
 def _rows_tab(work: Workspace, source: Source) -> None:
-    show_rows(source.table.iloc[:MOST_ROWS_SHOWN], 520)
-    if len(source.table) > MOST_ROWS_SHOWN:
-        st.caption(f"The first {MOST_ROWS_SHOWN:,} of {len(source.table):,} rows.")
+    show_rows(source.table, 520)
 
 
 def _reading_tab(work: Workspace, source: Source) -> None:
@@ -119,7 +118,7 @@ def _reading_tab(work: Workspace, source: Source) -> None:
 
 
 def _scatterplot_matrix_tab(work: Workspace, source: Source) -> None:
-    numeric = [str(name) for name, dtype in source.table.dtypes.items() if dtype.kind in "iuf"]
+    numeric = source.numeric_names
     varying = [column for column in source.columns.among(numeric[:50]) if column.varies]
     first = sorted(varying, key=lambda column: (column.is_identifier, column.is_binary))
     names = st.multiselect(

@@ -12,7 +12,6 @@ from glmcore.charts.counts import hanging_rootogram
 from glmcore.charts.curve import CurveView, fitted_curve_plot
 from glmcore.charts.dates import with_date_axis
 from glmcore.charts.groups import evenly_spaced_indices
-from glmcore.charts.missing import pattern_plot, pattern_plot_height
 from glmcore.charts.survival import baseline_plot, effect_over_time_plot
 from glmcore.charts.term_shapes import partial_residual_plot
 from glmcore.design.series import Series
@@ -39,6 +38,7 @@ from glmcore.tables.survival import ChangingEffects, proportional_hazards
 from glmcore.ui.components.escaping import tag
 from glmcore.ui.components.exhibit_log import record_call, show_table
 from glmcore.ui.components.widgets import draw_chart, pick_one, select_one
+from glmcore.ui.panels.missing import draw_gap_pattern
 from glmcore.ui.panels.residuals import ONE_SET, cached_residuals
 from glmcore.ui.panels.verdict import failed_checks, remedy_buttons
 from glmcore.ui.session.table_cache import Result
@@ -223,8 +223,7 @@ def _lag_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
 
 
 def _gap_plot(work: Workspace, result: Result, fault: Finding | None) -> None:
-    chart = result.kept("pattern", lambda: pattern_plot(result.model))
-    draw_chart(chart, pattern_plot_height(chart), "pattern")
+    draw_gap_pattern(result)
 
 
 def _collinearity_plot(work: Workspace, result: Result, fault: Finding | None) -> None:

@@ -5,11 +5,12 @@ import streamlit as st
 from glmcore.explain.equation import equation_legend, equations
 from glmcore.explain.summary import summary
 from glmcore.ui.components.escaping import tag
+from glmcore.ui.components.rows import show_rows
 from glmcore.ui.controls.files import save_analysis_button
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
-MOST_ROWS_SHOWN, MOST_EQUATIONS = 1_000, 6
+MOST_EQUATIONS = 6
 
 
 def summary_panel(work: Workspace, result: Result) -> None:
@@ -26,10 +27,8 @@ def data_panel(work: Workspace, result: Result) -> None:
     table, example = work.source.table, work.source.example
     key = work.source.labels.key(result.model.design.formula.names)
     left, right = st.columns([2, 1], gap="large") if example or key else (st.container(), None)
-    left.dataframe(table.iloc[:MOST_ROWS_SHOWN, :200], height=320)
-    if len(table) > MOST_ROWS_SHOWN:
-        left.caption(f"The first {MOST_ROWS_SHOWN:,} of {len(table):,} rows.")
     with left:
+        show_rows(table, 320)
         save_analysis_button(work)
     if example and right:
         meanings = [tag("li", tag("b", name), f": {meaning}") for name, meaning in example.columns.items()]

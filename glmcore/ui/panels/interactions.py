@@ -28,7 +28,7 @@ from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
 PLACES = ["Its mean, and ±1 SD", "Its quartiles"]
-MOST_OFFERED, USUAL_SUBGROUPS = 200, 4
+USUAL_SUBGROUPS = 4
 
 
 def slopes_view(work: Workspace, result: Result) -> None:
@@ -110,9 +110,7 @@ def subgroups_view(work: Workspace, result: Result) -> None:
         names = work.study.effects_first(result.inputs.predictors)
         of = select_titled("The effect of", "subgroups-of", names, names[0], model.labels.title)
         taken = {of, *names_in(model.design.formula.response)}
-        others = columns.among(
-            [name for name in dict.fromkeys([*names, *columns.names[:MOST_OFFERED]]) if name not in taken]
-        )
+        others = columns.among([name for name in dict.fromkeys([*names, *columns.first_names]) if name not in taken])
         offered = [
             each.name for each in others if each.varies and not each.is_identifier and len(each.levels) <= MOST_LEVELS
         ]

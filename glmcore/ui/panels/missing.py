@@ -68,8 +68,12 @@ def _who_lacks_them(work: Workspace, result: Result) -> None:
         show_worded(result.kept("differences", lambda: differences_table(result.model)))
         record_call("missing_differences")
     with right:
-        chart = result.kept("pattern", lambda: pattern_plot(result.model))
-        draw_chart(chart, pattern_plot_height(chart), "pattern")
+        draw_gap_pattern(result)
+
+
+def draw_gap_pattern(result: Result) -> None:
+    chart = result.kept("pattern", lambda: pattern_plot(result.model))
+    draw_chart(chart, pattern_plot_height(chart), "pattern")
 
 
 def _choose_column(result: Result) -> str:

@@ -43,10 +43,8 @@ def new_rows_panel(work: Workspace, result: Result) -> None:
         model, rows = model_for_group(result, work.view.whose), inputs.rows(inputs.scenario(work.view.what_if))
     else:
         rows = new.table
-    key = result.identity, file and file.key, level
-    if file is None or work.fits.get("predictions", [None])[0] != key:
-        work.fits["predictions"] = key, *_predict_with_cautions(model, rows, level)
-    _, predicted, cautions = work.fits["predictions"]
+    make = partial(_predict_with_cautions, model, rows, level)
+    predicted, cautions = work.kept("predictions", (result.identity, file.key, level), make) if file else make()
     given = rows.iloc[predicted.index]
     table = given.assign(**{f"{n}_" if n in rows else n: column.to_numpy() for n, column in predicted.items()})
     groups = names_in(*model.design.formula.group_variables)

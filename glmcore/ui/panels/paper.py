@@ -14,13 +14,11 @@ from glmcore.ui.panels.estimates import change_paper, style_control, table_style
 from glmcore.ui.session.table_cache import Result
 from glmcore.ui.session.workspace import Workspace
 
-MOST_OFFERED = 200
-
 
 def table_one_panel(work: Workspace, result: Result) -> None:
     choices, key = work.view.paper, (work.view.paper, work.study)
     table = result.kept(("table one", key), lambda: TableOne(result.model, result.columns, work.study, choices))
-    offered = list(dict.fromkeys([*table.names, *result.columns.names[:MOST_OFFERED]]))
+    offered = list(dict.fromkeys([*table.names, *result.columns.first_names]))
     with st.container(horizontal=True):
         groups = list(filter(table.can_group, offered))
         column_choice(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ from glmcore.validation.schemes import Validation, run_validation, why_no_bootst
 from glmcore.validation.settings import BOOTSTRAP, CROSS_VALIDATION, HOLD_OUT, Scheme
 
 HEIGHT = 250
-MOST_ROWS_UNASKED, MOST_COLUMNS = 20_000, 200
+MOST_ROWS_UNASKED = 20_000
 SECOND_FILE = "second file"
 WAYS = {
     BOOTSTRAP: "Bootstrap",
@@ -67,17 +68,17 @@ def validation_panel(work: Workspace, result: Result) -> None:
                 return
     elif model.n > MOST_ROWS_UNASKED and not st.toggle("Refit and validate, which takes a while", key="validate-large"):
         return
-    found = _run_validation(work, result, second, scheme)
+    found, summary = _run_validation(work, result, second, scheme)
     st.html(tag("p.conclusion", verdict_sentence(found)))
     left, right = st.columns([1.25, 1], gap="large")
     with left:
         _measures_table(found)
         _record(found, "validate", level=found.level)
     if "auc" in found.table.index:
-        _classification_results(result, found, work.fits["validation"][2], right)
+        _classification_results(result, found, summary, right)
     elif found.ranked:
         with right:
-            _calibration_plot(model, found, work.fits["validation"][2])
+            _calibration_plot(model, found, summary)
     elif model.categories:
         with right:
             _category_confusion(found, outcome_levels(model))
@@ -91,7 +92,7 @@ def validation_panel(work: Workspace, result: Result) -> None:
 
 def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> Scheme:
     """Draw the options of validation, and return the scheme. They stay in `work`, as a closed fold forgets them."""
-    columns = result.columns.among(result.columns.names[:MOST_COLUMNS])
+    columns = result.columns.among(result.columns.first_names)
     response = names_in(result.model.design.formula.response)
     groups = [c.name for c in columns if c.varies and (c.is_text or c.is_whole) and c.name not in response]
     periods = [c.name for c in columns if c.varies and (c.is_ordered or not c.is_text)]
@@ -151,25 +152,26 @@ def _choose_scheme(work: Workspace, result: Result, way: str, usual: Scheme) -> 
 
 def _run_validation(
     work: Workspace, result: Result, second: tuple[Source, NewRows] | None, scheme: Scheme
-) -> Validation:
-    """Validate the model under a progress bar. The outcome is cached with the visitor, as visitors share results."""
+) -> tuple[Validation, Any]:
+    """The validation and its `_summary`, worked out under a progress bar and kept with the visitor."""
     file, new = second or (None, None)
     key = result.identity, file and file.key, scheme, work.view.level
     place, last_shown = st.empty(), [0.0]
-    if work.fits.get("validation", [None])[0] != key:
 
-        def progress(share: float) -> None:
-            if share - last_shown[0] >= 0.05:
-                last_shown[0] = share
-                place.progress(share, "Refitting…")
+    def progress(share: float) -> None:
+        if share - last_shown[0] >= 0.05:
+            last_shown[0] = share
+            place.progress(share, "Refitting…")
 
+    def validate() -> tuple[Validation, Any]:
         if result.model.n > MOST_ROWS_UNASKED:
             flush_messages()
         found = run_validation(result.model, new and new.table, scheme, work.view.level, progress)
         found = replace(found, notes=(*(new.notes if new else ()), *found.notes))
-        work.fits["validation"] = key, found, _summary(result.model, found)
         place.empty()
-    return work.fits["validation"][1]
+        return found, _summary(result.model, found)
+
+    return work.kept("validation", key, validate)
 
 
 def _summary(model: Model, found: Validation) -> Ranking | pd.DataFrame | None:

@@ -16,7 +16,7 @@ from glmcore.proposals.names import DURATION
 from glmcore.saving.choices import PageModel
 from glmcore.ui.app.page import ModelPage, example_spec, model_pages
 from glmcore.ui.session.censoring_guess import guessed_status, marked_bounds
-from glmcore.ui.session.group_columns import MOST_COLUMNS_TO_TRY, group_candidates, names_subjects, with_groups
+from glmcore.ui.session.group_columns import group_candidates, names_subjects, with_groups
 from glmcore.ui.session.linked_changes import with_frequency_weights
 from glmcore.ui.session.table_cache import Source
 
@@ -156,7 +156,7 @@ def _unrelated_columns(columns: list[Column], response: Column, source: Source) 
 
 def _usable_columns(source: Source) -> list[Column]:
     """The columns that vary and are not identifiers."""
-    columns = source.columns.among(source.columns.names[:MOST_COLUMNS_TO_TRY])
+    columns = source.columns.among(source.columns.first_names)
     return [
         column for column in columns if column.varies and not (column.is_identifier or names_subjects(column, source))
     ]

@@ -13,7 +13,6 @@ from glmcore.proposals.groupings import likely_groups
 from glmcore.proposals.layout import TableLayout
 from glmcore.ui.session.table_cache import Source
 
-MOST_COLUMNS_TO_TRY = 200
 _SUBJECT = "subject|patient|participant|person"
 
 

@@ -134,7 +134,7 @@ def supported_options(spec: ModelSpec, formula: Formula) -> ModelSpec:
     if family is not FAMILIES[spec.family] and spec.link not in (None, *family.links):
         spec = replace(spec, link=None)
     link, term = spec.link or family.links[0], correlation_of(spec.correlation)
-    if term and not (family.is_normal and link == "identity" and not (formula.random and term.kind == UNSTRUCTURED)):
+    if term and not (family.is_linear(link) and not (formula.random and term.kind == UNSTRUCTURED)):
         spec = replace(spec, correlation=None)
     if spec.penalty:
         is_ruled_out = formula.terms and why_no_penalty(spec, formula, family)

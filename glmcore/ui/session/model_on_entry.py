@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError, listing, upper_first
 from glmcore.families import FAMILIES
 from glmcore.formula import editing
 from glmcore.formula.survival import surv_of
@@ -193,4 +193,4 @@ def _candidate_specs(old: ModelSpec, before: Formula, rows: Source, page: ModelP
     if before.random and why_no_random_terms(page.family):
         spec = without_stray_offsets(old, clustered_instead(plain, formula), editing.with_random(formula, ()))[0]
         instead = f"its errors are clustered by {spec.cluster} instead" if spec.cluster else "they are left out"
-        yield spec, f"A{page.family.a_model[1:]} takes no groups, so {instead}. {log_note}".strip()
+        yield spec, f"{upper_first(page.family.a_model)} takes no groups, so {instead}. {log_note}".strip()

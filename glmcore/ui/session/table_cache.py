@@ -46,6 +46,7 @@ from glmcore.tables.coefficients import coefficients
 T = TypeVar("T")
 CELLS_TO_REMEMBER = 200_000
 MOST_CACHED_VALUES = 24
+MOST_OFFERED = 200  # columns, where each must be looked at to make a list
 LARGE_FIT = 40_000_000  # bytes
 HELD_FITS: "weakref.WeakValueDictionary[object, Result]" = weakref.WeakValueDictionary()  # by identity
 LATEST_FITS: "weakref.WeakKeyDictionary[Job, object]" = weakref.WeakKeyDictionary()  # the identity that each job is on
@@ -102,7 +103,7 @@ class PreparedTable(Columns):
         self.identity, self.steps, self._as_read = object(), steps, start.with_steps(())
         self._hold_recipe(_prepare_within_budget(start, steps))
         self.names, self.cells = self.table.columns.tolist(), self.table.size
-        self.labels = self.recipe.labels
+        self.first_names, self.labels = self.names[:MOST_OFFERED], self.recipe.labels
 
     def _hold_recipe(self, recipe: Recipe) -> Recipe:
         self.size = int(recipe.table.memory_usage(deep=True).sum())  # in bytes
@@ -340,6 +341,10 @@ class Source:
     def size(self) -> int:
         """The memory that the table takes, in bytes."""
         return self.columns.size
+
+    @property
+    def numeric_names(self) -> list[str]:
+        return [str(name) for name, dtype in self.table.dtypes.items() if dtype.kind in "iuf"]
 
     @property
     def frequencies(self) -> str | None:

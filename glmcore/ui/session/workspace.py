@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import streamlit as st
 
@@ -24,6 +24,7 @@ from glmcore.ui.session.set_aside import with_set_aside
 from glmcore.ui.session.table_cache import OpenFile, Result, Source, limits
 from glmcore.validation.settings import Scheme
 
+T = TypeVar("T")
 MOST_PREPARED = 3
 MANY_CELLS = 100_000
 NOTHING_TO_ASK = Study(is_complete=True)
@@ -326,6 +327,15 @@ class Workspace:
         if self.loss:
             notice = self.notice or Notice("")
             self.notice, self.loss = Notice(f"{self.loss} {notice.text}".strip(), True, notice.button), ""
+
+    def has_kept(self, name: str, key: object) -> bool:
+        return name in (fits := self.fits) and fits[name][0] == key
+
+    def kept(self, name: str, key: object, compute: Callable[[], T]) -> T:
+        """The value last kept under `name`, made anew if its `key` has changed. Unlike a fit's, it is one visitor's."""
+        if (held := self.fits.get(name)) is None or held[0] != key:
+            self.fits[name] = held = key, compute()
+        return held[1]
 
     def drop_caches(self) -> None:
         """Free the fits and tables that can be worked out again."""

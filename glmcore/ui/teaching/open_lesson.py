@@ -192,7 +192,7 @@ class Slide:
             if isinstance(value := self.values.value(place), str) or not math.isfinite(value):
                 raise InputError(f"This model gives no number for {{{place.name}}}, so no answer could be right.")
             percent = 1.0 if "percent" in place.formats else 0.01 if self.values.is_share(place) else None
-        return ExpectedAnswer(value, relative_tolerance(self.step), percent)
+        return ExpectedAnswer(value, relative_tolerance(self.step), percent, self.step.unit)
 
     def respond(self, response: str | int | None) -> None:
         """Mark a choice or a typed number, and show the answer. None gives up."""
