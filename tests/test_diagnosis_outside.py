@@ -184,6 +184,12 @@ def test_survey_weights_add_no_events_and_take_no_trials_away():
         assert "6 slopes rest on 12 events" in finding.message
 
 
+def test_survey_weights_add_no_events_to_a_time():
+    table = survey_of_rare_events().assign(time=np.random.default_rng(1).exponential(size=300))
+    model = glmcore.fit("Surv(time, y) ~ a", table, "cox", weights="w", weighting="sampling")
+    assert glmcore.statistics(model)["events"] == 12
+
+
 def test_survey_weights_make_no_room_for_unpenalised_terms():
     options = {"weights": "w", "weighting": "sampling", "penalty": "ridge"}
     model = glmcore.fit("y ~ a + b + c + d + e + f", survey_of_rare_events(), "binomial", **options)

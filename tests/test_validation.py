@@ -331,3 +331,9 @@ def test_a_bootstrap_that_a_few_collapsed_spreads_would_decide_gives_no_log_scor
 def test_a_misspelt_option_is_named(function):
     with pytest.raises(InputError, match=f"{function.__name__} has no option fold"):
         function(fit("low ~ lwt", BIRTHS, "binomial"), fold=3)
+
+
+def test_a_threshold_must_be_a_probability():
+    model = glmcore.fit("low ~ lwt", load_example("birthwt"), "binomial")
+    with pytest.raises(InputError, match="from 0 to 1, and not 50"):
+        glmcore.confusion_table(model, 50)

@@ -11,7 +11,7 @@ from glmcore.charts.points import bin_indices, thin_points
 from glmcore.explain.numbers import fixed, short
 from glmcore.formula.values import from_column
 from glmcore.labels import NO_LABELS, Labels
-from glmcore.support.arrays import Floats, Integers
+from glmcore.support.arrays import TOO_LARGE, Floats, Integers
 
 MARGIN, BARS = 0.07, 14
 
@@ -38,7 +38,7 @@ def histogram(values: Floats, most: int) -> tuple[Integers, float]:
 def scatter_matrix(data: pd.DataFrame, names: list[str], labels: Labels = NO_LABELS) -> Chart:
     """A scatterplot matrix of numeric columns, as one plot of unit squares so that it stretches with the page."""
     raw = [np.asarray(from_column(data[name])) for name in names]
-    raw = [np.where(np.abs(values) < 1e150, values, np.nan) for values in raw]
+    raw = [np.where(np.abs(values) < TOO_LARGE, values, np.nan) for values in raw]
     ends = [(np.nanmin(values), np.nanmax(values)) for values in raw]
     units = [(values - low) / (high - low or 1) for values, (low, high) in zip(raw, ends, strict=True)]
     points, bars, figures = [], [], []

@@ -18,7 +18,7 @@ from glmcore.formula.terms import Formula
 from glmcore.formula.values import LOGICAL, BasisColumns, Factor, Variable, is_missing, take_rows
 from glmcore.reading import stray_words
 from glmcore.reading.dates import DateCells
-from glmcore.support.arrays import Floats, Integers, Mask
+from glmcore.support.arrays import TOO_LARGE, Floats, Integers, Mask
 
 _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
 
@@ -164,7 +164,7 @@ def _refuse_non_finite(frame: Frame, node: Node, evaluator: Evaluator) -> None:
     with np.errstate(all="ignore"):
         numbers = value.values.sum(axis=0) if isinstance(value, BasisColumns) else value
     if not (wrong := ~np.isfinite(numbers)).any():
-        if np.abs(numbers).max() > 1e150:
+        if np.abs(numbers).max() > TOO_LARGE:
             raise InputError(f"{plain_name(node)} has values too large to compute with. Rescale it.")
         return
     if isinstance(node, Name):

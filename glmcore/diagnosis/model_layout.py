@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from glmcore.errors import InputError, listing
-from glmcore.families import Response
 from glmcore.formula.survival import measured_part
 from glmcore.formula.syntax import Name, Node, names_in
 from glmcore.formula.values import Factor
@@ -20,11 +19,6 @@ def response_column(model: Model) -> str:
     """The column that the response measures: the time within Surv, and the successes within cbind."""
     names = names_in(measured_part(model.design.formula.response))
     return next((name for name in names if name in model.table), "")
-
-
-def counted_response(model: Model) -> Response:
-    """The response in which to count events. A survey's weights say whom a row stands for, and add no event."""
-    return model.response.per_case if model.spec.weighting == "sampling" else model.response
 
 
 def study_of(model: Model, study: Study) -> Study:

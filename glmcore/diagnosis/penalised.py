@@ -10,7 +10,6 @@ from glmcore.diagnosis.checks import missing, strength
 from glmcore.diagnosis.checks import study as study_check
 from glmcore.diagnosis.finding import NOT_CHECKED, Finding, Remedy
 from glmcore.diagnosis.inputs import inputs_of
-from glmcore.diagnosis.model_layout import counted_response
 from glmcore.diagnosis.policy.ranking import rank_findings
 from glmcore.errors import InputError
 from glmcore.families import FAMILIES, Kind
@@ -40,8 +39,7 @@ def unpenalised_version(model: Model) -> Model | None:
 def _leading_terms(model: Model) -> list[Term]:
     """They are ranked at the best strength, so that the verdict does not change with the slider."""
     terms = [each for each in model.design.terms if each.term]
-    response = counted_response(model)
-    events = response.rarer_outcomes if model.family.kind is Kind.TRIALS else response.counts @ response.observed
+    events = model.counted_response.rarer_outcomes if model.family.kind is Kind.TRIALS else model.events
     room = min(min(model.cases, events) / EVENTS_PER_COEFFICIENT, MOST_COEFFICIENTS)
     if model.design.width <= room:
         return [each.term for each in terms]

@@ -13,6 +13,7 @@ from glmcore.explain.labels import measured_column, typical_subject
 from glmcore.explain.numbers import short, step_size
 from glmcore.families import Kind
 from glmcore.families.links import link_title
+from glmcore.formula.bases import BASES
 from glmcore.formula.dates import Calendar
 from glmcore.formula.syntax import Call, Name, Node, is_call, names_in
 from glmcore.labels import NO_LABELS, Labels, told_apart
@@ -244,7 +245,7 @@ def _piece_label(part: Part, variable: Node, suffix: str, labels: Labels, with_u
     label = variable_title(variable, labels)
     if variable in part.design.levels:
         return f"{label}: {labels.level_of(variable, suffix)}"
-    if is_call(variable, "poly", "ns", "bs"):
+    if is_call(variable, *BASES):
         return f"{label}, {'degree' if is_call(variable, 'poly') else 'spline'} {suffix or 1}"
     return labels.with_unit(variable.name) if with_unit and isinstance(variable, Name) else label
 
@@ -258,7 +259,7 @@ def _label_variable(
         reference = reference_level(part, variable)
         detail = "" if reference is None else f"vs {labels.level_of(variable, reference)}"
         return _VariableLabel(label, detail)
-    if is_call(variable, "poly", "ns", "bs"):
+    if is_call(variable, *BASES):
         return _VariableLabel(label, "")
     if variable not in steps:
         return _VariableLabel(label + suffix, "per SD" if is_plain_scale_call(variable) else "per 1")
@@ -311,7 +312,7 @@ def _classify_role(part: Part, coefficient: Coefficient, shared: dict[str, str])
     if not term or (len(term) == 1 and term[0] in part.design.levels and reference_level(part, term[0]) is None):
         return "baseline"
     in_basis = any(
-        v not in part.design.levels and (s or is_call(v, "poly", "ns", "bs"))
+        v not in part.design.levels and (s or is_call(v, *BASES))
         for v, s in zip(term, coefficient.suffixes, strict=True)
     )
     kinds = {shared.get(name) for name in names_in(*term)}

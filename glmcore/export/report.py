@@ -39,8 +39,7 @@ from glmcore.export.word_document import word_file
 from glmcore.families import Kind
 from glmcore.models.model import Model
 from glmcore.preparation.reliability import reliability
-from glmcore.preparation.steps import Lengthen, ScaleScore, Step, Tabulate
-from glmcore.saving.replay import step_tables
+from glmcore.preparation.steps import Lengthen, ScaleScore, Step, Tabulate, step_tables
 from glmcore.tables.groups import variance_components
 
 REPORT_FORMATS = {"html": "HTML", "docx": "Word"}

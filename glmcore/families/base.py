@@ -147,6 +147,10 @@ class BaseFamily(ABC):
         """'a Poisson model' or 'an ordinal model', for a sentence."""
         return f"{'an' if self.title[0] in 'aeiou' else 'a'} {self.title} model"
 
+    def is_linear(self, link: str | None) -> bool:
+        """Whether this is the linear model under that link, where None is the family's default."""
+        return self.is_normal and (link or self.links[0]) == "identity"
+
     @property
     def mean_range(self) -> tuple[float, float]:
         return (-np.inf, np.inf) if self.kind is Kind.CONTINUOUS else (0, 1 if self.kind in _UP_TO_ONE else np.inf)
@@ -191,7 +195,7 @@ class BaseFamily(ABC):
 
     def estimates_variances(self, link: str, has_groups: bool, models_spread: bool) -> bool:
         """Whether its fit estimates a variance that R's errors take as known: in any but a GLM or a linear model."""
-        has_own, is_linear = bool(self.auxiliaries) and self.fixed_dispersion, self.is_normal and link == "identity"
+        has_own, is_linear = bool(self.auxiliaries) and self.fixed_dispersion, self.is_linear(link)
         return models_spread or (not is_linear and (has_groups or has_own))
 
     def with_power(self, power: float) -> "BaseFamily":

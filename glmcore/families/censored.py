@@ -9,7 +9,7 @@ from scipy import special
 
 from glmcore.design.frame import Frame
 from glmcore.design.predictors import LinearPredictor
-from glmcore.errors import InputError, UnusableRowsError
+from glmcore.errors import InputError, UnusableRowsError, upper_first
 from glmcore.families.base import BaseFamily, Response
 from glmcore.families.distributional import DistributionalFamily
 from glmcore.families.distributions import ScipyDistribution
@@ -71,7 +71,7 @@ class CensoredFamily(DistributionalFamily):
 
     def read_response(self, frame: Frame, node: Node, weights: Floats) -> Response:
         if (response := read_censored(self, frame, node, weights)).start is not None:
-            raise InputError(f"A{self.a_model[1:]} takes no start times. Use the Cox model, which does.")
+            raise InputError(f"{upper_first(self.a_model)} takes no start times. Use the Cox model, which does.")
         return response
 
     def row_likelihood(self, response: Response, etas: list[Floats], link: Link) -> RowLikelihood:
@@ -146,7 +146,10 @@ class _AcceleratedTime(CensoredFamily):
     auxiliaries = (Auxiliary("sigma", "the scale", 2),)
 
     def invalid_responses(self, y: Floats) -> list[tuple[Any, str]]:
-        return [(y < 0, "A time cannot be negative."), (y == 0, f"A{self.a_model[1:]} needs values above zero.")]
+        return [
+            (y < 0, "A time cannot be negative."),
+            (y == 0, f"{upper_first(self.a_model)} needs values above zero."),
+        ]
 
     def subject(self, node: Node, response: Response, link: Link) -> str:
         return f"the median of {response.title(node)}"

@@ -23,7 +23,7 @@ from glmcore.families.row_likelihood import Curvature, RowLikelihood
 from glmcore.families.traits import Kind
 from glmcore.formula.syntax import Call, Node, column_name, names_in, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import LOGICAL, Factor
+from glmcore.formula.values import LOGICAL, Factor, has_ordered_levels
 from glmcore.preparation.level_names import evident_order, is_alphabetical
 from glmcore.support.arrays import Floats
 
@@ -126,4 +126,4 @@ def _has_chosen_order(frame: Frame, node: Node, levels: tuple[str, ...]) -> bool
     calls = (part for part in walk(node) if isinstance(part, Call) and part.function in ("factor", "ordered", "cut"))
     if levels == LOGICAL or any(call.keywords or len(call.arguments) > 1 for call in calls):
         return True
-    return any(getattr(frame.data[name].dtype, "ordered", False) for name in names_in(node) if name in frame.data)
+    return any(has_ordered_levels(frame.data[name]) for name in names_in(node) if name in frame.data)

@@ -38,7 +38,7 @@ def working_model(
 def _expected_curvature(point: JointPoint) -> Floats:
     """Each row's weight in the first linear predictor. The observed curvature can be negative in a long tail."""
     family, copies = point.likelihood.family, point.likelihood.copies
-    observed = next(values for i, j, values in point.rows.curvature() if i == j == 0) * copies
+    observed = point.rows.curvature_in(0) * copies
     shape = observed = np.clip(np.nan_to_num(observed), -1e100, 1e100)  # a spread of zero makes it infinite
     if Trait.LONG_TAILED in family.traits:
         _, _, (slope, *_) = next(family.means(point))

@@ -10,6 +10,8 @@ from glmcore.support.memory import claim
 
 Expansion = Callable[[Floats], Floats]
 
+BASES = ("poly", "ns", "bs")  # the functions that make several columns of one
+
 
 def orthogonal_polynomial(x: Floats, degree: int) -> Expansion:
     """The basis of R's poly(), by the three-term recurrence, which stays accurate where raw powers do not."""

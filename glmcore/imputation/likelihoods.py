@@ -31,7 +31,7 @@ class GlmChains(ChainRegression):
     ) -> None:
         super().__init__([predictor], start, groups, chains)
         self.family, self.link, self.response, self.y = family, link, response, response.y
-        self.is_quadratic = family.is_normal and link.name == "identity"
+        self.is_quadratic = family.is_linear(link.name)
         self._weights = collapse_if_constant(response.weights)
         self.dispersion, self.dispersion_floor = np.ones(chains), 0.0
         self._range, self._case_weights = link.eta_range_for(family.mean_range), response.per_case.weights

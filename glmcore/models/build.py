@@ -9,7 +9,7 @@ import pandas as pd
 from glmcore.design.coding import Design, Part, plan_design, refuse_more_coefficients_than_rows
 from glmcore.design.frame import Frame, build_frame
 from glmcore.design.matrix import Matrix
-from glmcore.errors import InputError, listing
+from glmcore.errors import InputError, listing, upper_first
 from glmcore.families import FAMILIES, BaseFamily, Family, Response, family_for
 from glmcore.families.distributional import as_joint_family
 from glmcore.families.joint import JointFamily
@@ -176,7 +176,7 @@ def chosen_errors(
 
 def _drop_unused_options(spec: FitOptions, formula: Formula, family: BaseFamily) -> FitOptions:
     """The spec without options that do nothing here: REML or ML, quadrature, or a criterion for smooths."""
-    is_linear = family.is_normal and spec.link == "identity"
+    is_linear = family.is_linear(spec.link)
     return replace(
         spec,
         method=None
@@ -245,7 +245,7 @@ def _fit_jointly(likelihood: JointLikelihood, held: Floats, data: dict[str, Any]
     if not len(held):
         return JointFit(**data, likelihood=likelihood, estimate=estimate_jointly(likelihood))
     if (spec := data["spec"]).smoothing == "gcv":
-        which = "A model with a dispersion formula" if spec.dispersion else f"A{likelihood.family.a_model[1:]}"
+        which = "A model with a dispersion formula" if spec.dispersion else f"{upper_first(likelihood.family.a_model)}"
         raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
     found, smoothing = estimate_joint_smooths(likelihood, _parameter_penalties(likelihood, data["parts"]), held)
     return JointFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)
@@ -308,7 +308,7 @@ def _link_of(chosen: BaseFamily, link: str | None, method: str | None) -> Link:
         raise InputError(f"The {chosen.title} family has no {link} link. Choose {listing(chosen.links, 9, 'or')}.")
     if method == "firth" and link not in chosen.firth_links:
         if chosen.has_baselines:
-            raise InputError(f"A{chosen.a_model[1:]} cannot be fitted by Firth's method. Leave that out.")
+            raise InputError(f"{upper_first(chosen.a_model)} cannot be fitted by Firth's method. Leave that out.")
         able = [other for other in FAMILIES.values() if other.firth_links]
         offered = [f"{other.name} models ({listing(other.firth_links, last='or')} link)" for other in able]
         raise InputError(f"Firth's method is for {listing(offered)}.")

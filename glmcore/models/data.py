@@ -92,9 +92,15 @@ class ModelData:
         return self.family.kind is Kind.TIME and (self.family.has_baselines or bool(surv and surv.is_duration))
 
     @property
+    def counted_response(self) -> Response:
+        """The response in which to count events. A survey's weights say whom a row stands for, and add no event."""
+        return self.response.per_case if self.spec.weighting == "sampling" else self.response
+
+    @property
     def events(self) -> float:
         """The number of cases that are not censored, or in matched sets the number of cases."""
-        total = float(self.response.counts @ (self.response.y if self.is_matched else self.response.observed))
+        response = self.counted_response
+        total = float(response.counts @ (response.y if self.is_matched else response.observed))
         return total if total % 1 else int(total)
 
     @property
@@ -103,7 +109,7 @@ class ModelData:
 
     @property
     def is_linear(self) -> bool:
-        return self.family.is_normal and self.link.name == "identity"
+        return self.family.is_linear(self.link.name)
 
     @property
     def is_share(self) -> bool:

@@ -110,7 +110,7 @@ class FitOptions:
             smoothing=self.smoothing if family.takes_gcv else None,
             smoothness=(),
             strength=self.strength if (family.name, link) == (self.family, self.link) else None,
-            correlation=self.correlation if family.is_normal and link in (None, "identity") else None,
+            correlation=self.correlation if family.is_linear(link) else None,
         )
 
     def without_spread_by(self, columns: Collection[str]) -> Self:

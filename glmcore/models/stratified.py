@@ -10,7 +10,7 @@ from glmcore.design.frame import Frame
 from glmcore.design.groups import Groups
 from glmcore.design.matrix import Matrix
 from glmcore.design.predictors import Gradients, Mean
-from glmcore.errors import InputError, counted
+from glmcore.errors import InputError, counted, upper_first
 from glmcore.families import BaseFamily, Response
 from glmcore.families.row_likelihood import Coupling
 from glmcore.formula.terms import Formula
@@ -42,7 +42,7 @@ def refuse_unsupported_strata(formula: Formula, family: BaseFamily, spec: FitOpt
     if not family.has_baselines:
         return
     if formula.all_smooths:
-        raise InputError(f"A{family.a_model[1:]} takes no s() terms. For a curve, use ns(x, df = 4).")
+        raise InputError(f"{upper_first(family.a_model)} takes no s() terms. For a curve, use ns(x, df = 4).")
     if not family.takes_censoring and spec.weights is not None:
         raise InputError("Matched sets take no weights. Give each person a row, and leave the weights out.")
 
@@ -249,5 +249,5 @@ class RelativePredictions(Predictions):
 
     def simulate(self, count: int = 1, seed: int | np.random.Generator = 0) -> Floats:
         raise InputError(
-            f"A{self.fit.family.a_model[1:]} leaves its baseline open, so it has nothing to simulate from."
+            f"{upper_first(self.fit.family.a_model)} leaves its baseline open, so it has nothing to simulate from."
         )

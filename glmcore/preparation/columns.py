@@ -12,7 +12,7 @@ from glmcore.errors import InputError, listing
 from glmcore.formula.dates import PERIODS, Calendar, calendar_of, usual_period
 from glmcore.formula.values import Factor, as_factor, from_column, has_ordered_levels
 from glmcore.labels import NO_LABELS, Labels
-from glmcore.support.arrays import Floats, thinned
+from glmcore.support.arrays import TOO_LARGE, Floats, thinned
 
 FEW_VALUES = 20
 NAMED_AS_IDENTIFIER = re.compile(r"^(?i:id[ _.])|((^|[\W_])(?i:id|no|nr|key)|[a-z](I[Dd]|No|Nr))\.?$")
@@ -102,8 +102,8 @@ def describe_column(column: pd.Series) -> Column:
         return Column(
             name, True, values.seen_levels(), typical, int(counts.sum()), is_ordered=has_ordered_levels(column)
         )
-    is_clean = len(values) and values.min() > -1e150 and values.max() < 1e150
-    numbers = values if is_clean else values[np.abs(values) < 1e150]
+    is_clean = len(values) and values.min() > -TOO_LARGE and values.max() < TOO_LARGE
+    numbers = values if is_clean else values[np.abs(values) < TOO_LARGE]
     if not len(numbers):
         return Column(name, False, (), math.nan, 0)
     calendar, plain = calendar_of(values), np.asarray(numbers)

@@ -10,7 +10,7 @@ import pandas as pd
 from glmcore.formula.values import from_column
 from glmcore.preparation.columns import Column, Columns
 from glmcore.preparation.steps import Convert, Derive, Steps
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import TOO_LARGE, Floats
 
 DATE = "date"
 NAMED_AS_FREQUENCY = re.compile(r"freq(uency)?|n|counts?", re.IGNORECASE)
@@ -83,7 +83,7 @@ def suggest_model(table: pd.DataFrame, column: Column, kind: str) -> ModelSugges
             return ModelSuggestion(None, f"It has {levels}, too many for a response. Merge some first.")
         return ModelSuggestion("multinomial", f"Its {levels} have no order. If they do, make the column ordinal.")
     values = np.asarray(from_column(table[column.name]))
-    values = values[np.abs(values) < 1e150]
+    values = values[np.abs(values) < TOO_LARGE]
     if kind != "count":
         return _suggest_for_measurements(values, column)
     factors = table.drop(columns=column.name)

@@ -6,7 +6,7 @@ import numpy as np
 
 from glmcore.formula.values import level_name
 from glmcore.reading.numbers import MISSING_CODES
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import TOO_LARGE, Floats
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ def missing_codes(values: Floats) -> MissingCodes | None:
     if not (np.nanmin(values) in MISSING_CODES or np.nanmax(values) in MISSING_CODES):
         return None
     suspect = np.isin(values, MISSING_CODES)
-    if not len(rest := values[~suspect & (np.abs(values) < 1e150)]) or (low := rest.min()) == (high := rest.max()):
+    if not len(rest := values[~suspect & (np.abs(values) < TOO_LARGE)]) or (low := rest.min()) == (high := rest.max()):
         return None
     span = high - low
     codes = [c for c in np.unique(values[suspect]) if c < low - span or c > high + span or c <= -9 < 0 <= low]
     if not codes:
         return None
-    others = values[~(is_code := np.isin(values, codes)) & (np.abs(values) < 1e150)]
+    others = values[~(is_code := np.isin(values, codes)) & (np.abs(values) < TOO_LARGE)]
     return MissingCodes(tuple(map(level_name, codes)), int(is_code.sum()), float(others.min()), float(others.max()))

@@ -3,7 +3,7 @@
 Levels are named as a formula names them (`level_name`): TRUE for a truth value, 2 for the number 2.0.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, get_args
 
@@ -528,3 +528,10 @@ def bounds_column(steps: Steps, name: str, columns: Collection[str]) -> str | No
     """The one of these columns in which a step marked which values of `name` are only limits."""
     marked = (step.bounds for step in steps if isinstance(step, ReadLimits) and step.column == name)
     return next((bounds for bounds in marked if bounds in columns), None)
+
+
+def step_tables(table: pd.DataFrame, steps: Steps) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
+    """Each step that changes the data, with the table before and after it. The steps must be known to apply."""
+    for step in data_steps(steps):
+        before, table = table, step.apply(table)
+        yield step, before, table

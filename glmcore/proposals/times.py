@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmcore.design.series import Series
-from glmcore.formula.values import Factor, from_column
+from glmcore.formula.values import Factor, from_column, has_ordered_levels
 from glmcore.preparation.level_names import ordered_visits
 from glmcore.proposals import names
 from glmcore.proposals.groupings import MOSTLY
@@ -32,7 +32,7 @@ def read_times(layout: TableLayout, name: str) -> Floats | None:
     if column.dtype.kind not in "iufM" and len(dates := _as_dates(column)):
         column = dates
     if isinstance(values := from_column(column), Factor):
-        visits = ordered_visits(values, getattr(column.dtype, "ordered", False)) if values.codes.min() >= 0 else None
+        visits = ordered_visits(values, has_ordered_levels(column)) if values.codes.min() >= 0 else None
         return None if visits is None else visits.codes.astype(float)
     return np.asarray(values) if np.isfinite(values).all() else None
 

@@ -1,6 +1,5 @@
 """Keep steps and models through a change to their table, and say what could not be kept."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,18 +20,11 @@ from glmcore.preparation.level_names import natural_order
 from glmcore.preparation.new_rows import prepare_new_rows
 from glmcore.preparation.recipe import Recipe
 from glmcore.preparation.row_labels import short_label
-from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, data_steps, prepare
+from glmcore.preparation.steps import Derive, Drop, Filter, Order, Recode, SetMissing, Step, Steps, prepare
 from glmcore.saving.level_changes import lost_levels, replace_lost_levels, unlisted_levels
 
 # The fields of a spec that name a column, each with those that mean nothing without it.
 _COLUMN_FIELDS = {"weights": ("weighting", "strata"), "cluster": ("covariance",), "strata": (), "folds": ()}
-
-
-def step_tables(table: pd.DataFrame, steps: Steps) -> Iterator[tuple[Step, pd.DataFrame, pd.DataFrame]]:
-    """Each step that changes the data, with the table before and after it. The steps must be known to apply."""
-    for step in data_steps(steps):
-        before, table = table, step.apply(table)
-        yield step, before, table
 
 
 def adapt_spec(spec: ModelSpec, before: Columns, after: Columns) -> tuple[ModelSpec | None, str]:

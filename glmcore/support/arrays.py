@@ -11,6 +11,7 @@ Floats = NDArray[Any]  # NumPy's stubs lose track of float64 through most operat
 Integers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+TOO_LARGE = 1e150  # to compute with, as sums of squares would overflow
 CHUNK = 12_000
 
 

@@ -10,7 +10,7 @@ from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.values import Factor, as_factor, is_missing
 from glmcore.models.model import Model, rows_left_out
 from glmcore.models.spec import wrong_type_message
-from glmcore.preparation.steps import data_steps
+from glmcore.preparation.steps import step_tables
 from glmcore.support.arrays import Floats, Integers
 
 ALL = "All"
@@ -118,14 +118,12 @@ def _mean_over_pairs(means: Floats, covariances: Floats) -> float:
 
 def rows_kept(model: Model) -> pd.DataFrame:
     """For each `step` that changed the rows, from the file to the model: those `dropped`, and the `rows` left."""
-    table = model.recipe.original
-    found = [("As read", np.nan, len(table))]
-    for step in data_steps(model.recipe.steps):
-        before, table = len(table), step.apply(table)
+    found = [("As read", np.nan, len(model.recipe.original))]
+    for step, before, table in step_tables(model.recipe.original, model.recipe.steps):
         if step in model.recipe.reshaping:
             found.append((step.sentence(), np.nan, len(table)))
-        elif len(table) < before:
-            found.append((step.sentence(), before - len(table), len(table)))
+        elif len(table) < len(before):
+            found.append((step.sentence(), len(before) - len(table), len(table)))
     for why, count in (rows_left_out(model) | model.frame.dropped).items():
         found += [(f"Left out: {why}", count, found[-1][2] - count)] * bool(count)
     return pd.DataFrame(found, columns=["step", "dropped", "rows"])

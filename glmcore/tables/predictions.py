@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glmcore.errors import InputError
+from glmcore.errors import InputError, upper_first
 from glmcore.families import Kind, Trait
 from glmcore.inference.base import wald_quantile
 from glmcore.models.model import Model
@@ -68,7 +68,7 @@ def prediction_intervals(
     """
     model.require_errors()
     if not model.family.has_likelihood:
-        raise InputError(f"A{model.family.a_model[1:]} has no distribution, so it has no prediction interval.")
+        raise InputError(f"{upper_first(model.family.a_model)} has no distribution, so it has no prediction interval.")
     if model.stratified and model.is_censored:
         raise InputError("A Cox model has no times beyond its follow-up. Its survival curve gives each one's chance.")
     if model.categories or model.is_binary:

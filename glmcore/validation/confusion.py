@@ -20,6 +20,8 @@ def confusion_table(model: Model, threshold: float = 0.5, **options: Any) -> pd.
     An event is predicted from a probability of `threshold`, and among several categories the likeliest is.
     """
     refuse_unknown_options(options, "confusion_table")
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is a probability, from 0 to 1, and not {threshold:g}.")
     found = run_validation(model, None, Scheme(**options))
     if "auc" in found.table.index:
         return of_events(rank_forecasts(found.forecasts), threshold)

@@ -81,4 +81,4 @@ def refuse_unknown_options(names: Iterable[str], function: str) -> None:
 
 def _can_learn_its_rows(model: Model) -> bool:
     """Whether a model of events is so free that the bootstrap, whose refits have seen most rows, flatters it."""
-    return model.fit.rank > 1 + model.response.rarer_outcomes / FEWEST_EVENTS_TO_BOOTSTRAP
+    return model.fit.rank > 1 + model.counted_response.rarer_outcomes / FEWEST_EVENTS_TO_BOOTSTRAP

@@ -7,7 +7,6 @@ import numpy as np
 from glmcore.diagnosis.check import Check
 from glmcore.diagnosis.finding import Finding, Remedy, rounded
 from glmcore.diagnosis.inputs.base import CheckInputs
-from glmcore.diagnosis.model_layout import counted_response
 from glmcore.diagnosis.policy.thresholds import DETECTABLE, FAR_TOO_FEW_EVENTS, FEWEST_EVENTS_PER_SLOPE
 from glmcore.errors import counted
 from glmcore.families import Kind
@@ -40,7 +39,7 @@ class Support:
 def _support(model: Model) -> Support | None:
     """Whichever of the events and the rows leaves fewer for each slope."""
     kept = [c for c, lost in zip(model.coefficients, model.fit.aliased, strict=True) if c.in_overall_test and not lost]
-    slopes, response = len(kept) - (model.fit.rank - model.fit.df_model), counted_response(model)
+    slopes, response = len(kept) - (model.fit.rank - model.fit.df_model), model.counted_response
     y, weights, kind = response.y, response.weights, model.family.kind
     found = []
     if kind is Kind.TRIALS or model.gives_risk_ratios:

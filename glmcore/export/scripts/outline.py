@@ -16,8 +16,7 @@ from glmcore.formula.syntax import DOT, Call, Name, Node, call, names_in, parse,
 from glmcore.models.model import Model
 from glmcore.models.spec import rows_with_labels
 from glmcore.preparation.reshaping import Lengthen
-from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate, data_steps, source_columns
-from glmcore.saving.replay import step_tables
+from glmcore.preparation.steps import Derive, Drop, Filter, Step, Tabulate, data_steps, source_columns, step_tables
 from glmcore.support.lazy import cached_property
 
 WIDTH = 100

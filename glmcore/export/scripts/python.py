@@ -29,7 +29,7 @@ from glmcore.export.table_calls import TableCall
 from glmcore.formula.survival import measured_part, surv_of
 from glmcore.formula.syntax import Name, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label
-from glmcore.formula.values import Factor, from_column
+from glmcore.formula.values import Factor, from_column, has_ordered_levels
 from glmcore.models import features
 
 # Each line of imports, and the names that it may bring.
@@ -113,7 +113,7 @@ def _glmcore_fit_code(outline: ScriptOutline) -> Iterator[str]:
             values, target = from_column(analysis.table[name]), f"d[{py_string(name)}]"
             assert isinstance(values, Factor)
             heeds_order = bool(model.correlation or model.imputation)  # of visits, and of levels to fill
-            is_ordered = heeds_order and getattr(analysis.table[name].dtype, "ordered", False)
+            is_ordered = heeds_order and has_ordered_levels(analysis.table[name])
             end = f"]{', ordered=True' * is_ordered})"
             yield wrap_call(f"{target} = pd.Categorical({target}, [", map(py_string, values.levels), end)
     given = {name: value for name, value in model.spec.options if name not in features.ROW_FILTERS}

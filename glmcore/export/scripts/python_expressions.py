@@ -10,13 +10,13 @@ from glmcore.export.scripts.column_kinds import NUMBER, TEXT, TRUTH, kind_of
 from glmcore.export.scripts.dates import compare_as_days, local_seconds
 from glmcore.export.scripts.outline import numeral
 from glmcore.formula.arguments import as_tuple, is_column, is_na, level_names
+from glmcore.formula.bases import BASES
 from glmcore.formula.dates import Calendar, calendar_of
 from glmcore.formula.evaluation import Evaluator, bind_arguments
 from glmcore.formula.functions import DISTRIBUTIONS, ELEMENTWISE
 from glmcore.formula.syntax import COMPARISONS, Call, Name, Node, call, is_call, names_in, unparse
 from glmcore.formula.values import CHARACTER, BasisColumns, Factor, from_column
 
-BASES = ("poly", "ns", "bs")
 _ARITHMETIC = {"*": "*", "/": "/", "^": "**", "%%": "%", "%/%": "//"}
 
 

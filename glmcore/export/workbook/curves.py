@@ -15,7 +15,6 @@ from glmcore.formula.values import BasisColumns
 from glmcore.support.arrays import Floats
 from glmcore.support.lazy import cached_property
 
-BASES = ("poly", "ns", "bs")
 TOLERANCE = 1e-9  # of a basis column's largest value
 
 

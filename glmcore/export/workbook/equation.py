@@ -11,10 +11,11 @@ import numpy as np
 
 from glmcore.design.coding import CodedTerm, Design, Part
 from glmcore.errors import InputError, listing
-from glmcore.export.workbook.curves import BASES, CurveAxis, basis_curve, smooth_curve
+from glmcore.export.workbook.curves import CurveAxis, basis_curve, smooth_curve
 from glmcore.families import Kind, Trait
 from glmcore.families.censored import Weibull
 from glmcore.formula.arguments import as_levels
+from glmcore.formula.bases import BASES
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.smooths import SmoothBasis, smooth_of
 from glmcore.formula.syntax import Call, Node, names_in, unparse

@@ -19,8 +19,7 @@ from glmcore.formula.functions import SUMMARIES
 from glmcore.formula.smooths import smooth_of
 from glmcore.formula.syntax import Call, Constant, Node, call, names_in, parse, plain_name, unparse
 from glmcore.preparation.recipe import Recipe
-from glmcore.preparation.steps import DatePart, Derive, FillMean, Recode, SetMissing, Step
-from glmcore.saving.replay import step_tables
+from glmcore.preparation.steps import DatePart, Derive, FillMean, Recode, SetMissing, Step, step_tables
 
 
 def prediction_note(equation: ModelEquation) -> str:

@@ -56,7 +56,7 @@ class GlmLoss(Loss):
     def __init__(self, likelihood: Likelihood, times: Floats) -> None:
         super().__init__(likelihood.matrix.dense, likelihood.response, likelihood.offset, times)
         self.likelihood, (width, height) = likelihood, self.columns.shape
-        self.is_quadratic = likelihood.family.is_normal and likelihood.link.name == "identity"
+        self.is_quadratic = likelihood.family.is_linear(likelihood.link.name)
         self._is_tall, self._shares_weights = width <= height, height >= ROWS_TO_SHARE_WEIGHTS * width
 
     def _means(self, eta: Floats) -> Floats:

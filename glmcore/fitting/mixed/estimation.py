@@ -58,7 +58,7 @@ class MixedEstimate(JointEstimate):
 
 
 def is_linear(likelihood: JointLikelihood) -> bool:
-    return likelihood.family.is_normal and likelihood.link.name == "identity"
+    return likelihood.family.is_linear(likelihood.link.name)
 
 
 @np.errstate(all="ignore")

@@ -19,6 +19,7 @@ from glmcore.support.interruption import checkpoint
 from glmcore.support.lazy import cached_property
 
 NODE_COUNTS = (7, 11, 17, 25, 41, 67, 101)
+NEGLIGIBLE_ERROR = 1e-5
 BATCH_SIZE = 100_000  # rows times nodes
 FEW_NODES = 17  # fewer than this may be too few for Louis's formula, unless they were found to be enough
 _Batch = tuple[slice, RowDerivatives]  # some nodes, and the rows' likelihood at them
@@ -128,7 +129,7 @@ def _add_curvature(sums: Pairs, curvature: Pairs, shares: Floats, nodes: Floats,
             sums[pair] = sums.get(pair, 0) + np.einsum("kn,kn->n", values, weights)
 
 
-def with_enough_nodes(point: LaplacePoint, tolerance: float = 1e-5) -> QuadraturePoint:
+def with_enough_nodes(point: LaplacePoint) -> QuadraturePoint:
     """The point under the fewest of `NODE_COUNTS` that the next larger count cannot improve on."""
     found: Any = point
     for nodes, finer in zip(NODE_COUNTS, (*NODE_COUNTS[1:], 0), strict=True):
@@ -137,6 +138,6 @@ def with_enough_nodes(point: LaplacePoint, tolerance: float = 1e-5) -> Quadratur
         if nodes > point.likelihood.nodes:
             likelihood = replace(point.likelihood, nodes=nodes, accurate=bool(finer))
             found = QuadraturePoint(likelihood, point.parameters, found)
-        if not finer or found.value == np.inf or found.error_against(finer) < tolerance:
+        if not finer or found.value == np.inf or found.error_against(finer) < NEGLIGIBLE_ERROR:
             break
     return found

@@ -20,7 +20,7 @@ from glmcore.fitting.joint.likelihood import JointLikelihood
 from glmcore.formula.correlation import UNSTRUCTURED, CorrelationTerm
 from glmcore.formula.syntax import Name, names_in, plain_name
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Factor, as_factor
+from glmcore.formula.values import Factor, as_factor, has_ordered_levels
 from glmcore.limits import Limits
 from glmcore.models.correlated.fit import CorrelatedFit, CorrelatedMixedFit
 from glmcore.models.correlation import ResidualCorrelation
@@ -38,7 +38,7 @@ def refuse_unsupported_correlation(formula: Formula, family: BaseFamily, link: s
     """Raise InputError where a correlation clashes with the family or the options, before any row is read."""
     if formula.correlation is None:
         return
-    if not (family.is_normal and link == "identity"):
+    if not family.is_linear(link):
         raise InputError(
             "Only a linear model takes a correlation over time. Leave it out, and cluster the errors by the series."
         )
@@ -55,7 +55,7 @@ def _series_and_visits(term: CorrelationTerm, frame: Frame) -> tuple[Series, tup
     if not isinstance(values, Factor):
         names = as_factor(frame.numbers(term.time, "time")).levels if term.kind == UNSTRUCTURED else ()
         return read_series(term, frame, None), names
-    is_ordered = isinstance(term.time, Name) and getattr(frame.data[term.time.name].dtype, "ordered", False)
+    is_ordered = isinstance(term.time, Name) and has_ordered_levels(frame.data[term.time.name])
     visits = ordered_visits(values, is_ordered)
     if visits is None and term.kind != UNSTRUCTURED:
         raise InputError(

@@ -13,7 +13,7 @@ from glmcore.formula.editing import with_term, without_columns
 from glmcore.formula.evaluation import Evaluator
 from glmcore.formula.syntax import Name, is_call, names_in, walk
 from glmcore.formula.terms import Formula
-from glmcore.formula.values import Factor, is_missing, take_rows
+from glmcore.formula.values import Factor, has_ordered_levels, is_missing, take_rows
 from glmcore.imputation.columns import MOST_LEVELS
 from glmcore.limits import Limits
 from glmcore.models.data import ModelData
@@ -47,7 +47,7 @@ def with_columns(table: pd.DataFrame, columns: dict[str, Floats | Factor]) -> pd
     changed = table.copy(deep=False)
     for name, values in columns.items():
         if isinstance(values, Factor):
-            dtype = _categories(values.levels, bool(getattr(table[name].dtype, "ordered", False)))
+            dtype = _categories(values.levels, has_ordered_levels(table[name]))
             changed[name] = pd.Categorical.from_codes(values.codes, dtype=dtype, validate=False)
         else:
             changed[name] = calendar.column(values).array if (calendar := calendar_of(values)) else values

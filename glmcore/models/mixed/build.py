@@ -7,7 +7,7 @@ import numpy as np
 from glmcore.design.frame import Frame
 from glmcore.design.groups import RandomDesign, plan_random_terms
 from glmcore.design.matrix import Matrix
-from glmcore.errors import InputError, counted, listing
+from glmcore.errors import InputError, counted, listing, upper_first
 from glmcore.families import BaseFamily, Family
 from glmcore.families.traits import Kind
 from glmcore.fitting.basis import find_basis
@@ -33,19 +33,21 @@ def why_no_random_terms(family: BaseFamily) -> str:
     if not family.has_likelihood:
         other = "beta-binomial" if family.kind is Kind.TRIALS else "negative binomial"
         return (
-            f"A{family.a_model[1:]} has no likelihood, so it takes no random terms. "
+            f"{upper_first(family.a_model)} has no likelihood, so it takes no random terms. "
             f"Use the {other} family, or cluster the errors."
         )
     if family.kind is Kind.NOMINAL:
         return (
-            f"A{family.a_model[1:]} takes no random terms. "
+            f"{upper_first(family.a_model)} takes no random terms. "
             "Cluster the errors, or use an ordinal model if the categories have an order."
         )
     if family.has_baselines:
         instead = "the Weibull or lognormal model" if family.takes_censoring else "groups in place of the matched sets"
-        return f"A{family.a_model[1:]} takes no random terms. Cluster the errors, or use {instead}."
+        return f"{upper_first(family.a_model)} takes no random terms. Cluster the errors, or use {instead}."
     if family.takes_power:
-        return f"A{family.a_model[1:]} takes no random terms. Cluster the errors, or use a Gamma or hurdle model."
+        return (
+            f"{upper_first(family.a_model)} takes no random terms. Cluster the errors, or use a Gamma or hurdle model."
+        )
     return ""
 
 

@@ -43,7 +43,7 @@ def mix_over_normal_eta(point: JointPoint, variances: Floats) -> Any:
     own, sds = _distribution_at_node(point, np.zeros(1), 0), np.sqrt(variances)
     if not np.any(variances > 0):
         return own
-    if family.is_normal and link.name == "identity":
+    if family.is_linear(link.name):
         return ScipyDistribution("norm", own.mean(), np.sqrt(own.var() + variances))
     # How far one SD of the effects moves the mean, against the spread about that mean.
     squared_shift = (_distribution_at_node(point, sds, 1).mean() - own.mean()) ** 2 / own.var()
