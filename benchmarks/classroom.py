@@ -1,7 +1,8 @@
 """A class opens one link within ten seconds, then each student moves a slider about every five seconds.
 
-The server is started here, on loopback, and each student is a client of its WebSocket.
-Run: python -m benchmarks.classroom [--students 200] [--seconds 600]
+The server is started here, on loopback, and each student is a client of its WebSocket from an address of their own.
+It is `glm-explorer --share`, or with --hosted `streamlit run app.py`.
+Run: python -m benchmarks.classroom [--students 200] [--seconds 600] [--hosted]
 """
 
 import argparse
@@ -9,6 +10,7 @@ import asyncio
 import random
 import re
 import time
+from ipaddress import IPv4Address
 
 import numpy as np
 import psutil
@@ -16,7 +18,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import connect
 
-from tests.driving import serve
+from tests.driving import LAUNCHER, serve
 
 PAGE, LINK, PAUSE = "gamma", "data=airquality", 5
 VERDICT = re.compile('class="verdict (?!busy)')
@@ -72,7 +74,8 @@ async def attend(address, seed, seconds, delay):
     rng, answers = random.Random(seed), []
     await asyncio.sleep(delay)
     url = f"{address.replace('http', 'ws')}/_stcore/stream"
-    async with connect(url, subprotocols=["streamlit"], proxy=None) as socket:
+    device = str(IPv4Address("127.0.1.0") + random.Random(-seed).randrange(1 << 16)), 0
+    async with connect(url, subprotocols=["streamlit"], proxy=None, local_addr=device) as socket:
         student = Student(socket)
         elapsed = await student.ask()
         for _ in range(seconds // PAUSE):
@@ -86,12 +89,12 @@ async def attend(address, seed, seconds, delay):
 
 async def lecture(address, students, seconds):
     await attend(address, 0, 0, 0)  # the lecturer has opened the page already
-    server, sizes = psutil.Process().children()[0], []
+    servers, sizes = psutil.Process().children(recursive=True), []
     everyone = asyncio.gather(
         *(attend(address, i, seconds, 10 * i / students) for i in range(students)), return_exceptions=True
     )
     while not everyone.done():
-        sizes.append(server.memory_info().rss / 1e6)
+        sizes.append(sum(each.memory_info().rss for each in servers) / 1e6)
         await asyncio.sleep(1)
     answered = [times for times in everyone.result() if isinstance(times, list)]
     print(f"{students - len(answered)} of {students} students met an error")
@@ -113,6 +116,7 @@ if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--students", type=int, default=200)
     options.add_argument("--seconds", type=int, default=600)
+    options.add_argument("--hosted", action="store_true")
     given = options.parse_args()
-    with serve() as address:
+    with serve() if given.hosted else serve([*LAUNCHER, "--share", "--address=127.0.0.1"], "--port") as address:
         asyncio.run(lecture(address, given.students, given.seconds))

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from glmcore.datasets import APP_ROOT
@@ -13,6 +14,9 @@ from glmcore.families.links import LINKS
 from glmcore.lessons.lan_address import classroom_address, own_addresses
 from glmcore.limits import HOSTED, LOCAL
 from glmcore.saving.study_text import STUDY_HELP, read_study
+from glmcore.support.cores import usable_cores
+
+USUAL_SERVERS, MOST_SERVERS = 2, 32
 
 
 def argument_parser() -> argparse.ArgumentParser:
@@ -28,18 +32,21 @@ def argument_parser() -> argparse.ArgumentParser:
     options.add_argument("--no-browser", action="store_true", help="only print the address")
     options.add_argument("--share", action="store_true", help="let others on the local network join, as if hosted")
     options.add_argument("--address", metavar="IP", help="with --share: which of this computer's addresses to serve")
+    options.add_argument("--servers", type=int, metavar="N", help="with --share: how many, each on a core (default: 2)")
     return options
 
 
-def server_arguments(port: int | None, browser: bool, shared: str | None = None) -> list[str]:
-    """The arguments of Streamlit's `run` command, for this computer alone or for the `shared` address."""
+def server_arguments(port: int | None, browser: bool = False, shared: str | None = None) -> list[str]:
+    """The arguments of Streamlit's `run` command, for this computer alone or for a server behind `shared`."""
     settings = {
-        "server.address": shared or "127.0.0.1",
+        "server.address": "127.0.0.1",
         "server.headless": str(not browser).lower(),
         "server.maxUploadSize": (HOSTED if shared else LOCAL).file_bytes // 10**6,
         "server.maxMessageSize": 20 if shared else 200,
         "browser.gatherUsageStats": "false",
     } | ({} if port is None else {"server.port": port})
+    if shared:  # its own address is of no use to anyone
+        settings |= {"logger.hideWelcomeMessage": "true", "logger.level": "warning"}
     # Only these names are answered, so that a web page cannot reach the open file by pointing its own name here.
     hosts = [f"--server.allowedHosts={host}" for host in ([shared] if shared else ["127.0.0.1", "localhost"])]
     return ["run", str(APP_ROOT / "app.py"), *(f"--{name}={value}" for name, value in settings.items()), *hosts]
@@ -59,22 +66,17 @@ def main(arguments: list[str] | None = None) -> None:
         options.error(f"there is no file at {given.file}")
     if given.port is not None and not 0 < given.port < 65536:
         options.error("--port takes a number from 1 to 65535")
-    if (given.share and given.file) or (given.address and not given.share):
-        options.error("--address needs --share, and --share opens no FILE, as everyone who joined could read it")
+    if (given.share and given.file) or ((given.address or given.servers) and not given.share):
+        options.error("--address and --servers need --share, which opens no FILE, as everyone who joined could read it")
+    if given.servers is not None and not 0 < given.servers <= MOST_SERVERS:
+        options.error(f"--servers takes a number from 1 to {MOST_SERVERS}")
     try:
         read_study(given.study or "")
+        if given.share:
+            return _share(given)
     except InputError as error:
         options.error(str(error))
-    shared = None
-    if given.share:
-        try:
-            shared = classroom_address(own_addresses(), given.address)
-        except InputError as error:
-            options.error(str(error))
-        for name in ("GLM_EXPLORER_LOCAL", "GLM_EXPLORER_OPEN"):
-            os.environ.pop(name, None)
-    else:
-        os.environ["GLM_EXPLORER_LOCAL"] = "1"
+    os.environ["GLM_EXPLORER_LOCAL"] = "1"
     if given.file:
         model = {
             "formula": given.formula,
@@ -85,4 +87,14 @@ def main(arguments: list[str] | None = None) -> None:
         os.environ["GLM_EXPLORER_OPEN"] = json.dumps({"file": str(given.file.expanduser().resolve()), **model})
     from glmcore.ui.server.launch import serve
 
-    serve(server_arguments(given.port, browser=not given.no_browser, shared=shared))
+    serve(server_arguments(given.port, not given.no_browser))
+
+
+def _share(given: argparse.Namespace) -> None:
+    from glmcore.ui.server.class_server import serve_class
+
+    address = classroom_address(own_addresses(), given.address)
+    for name in ("GLM_EXPLORER_LOCAL", "GLM_EXPLORER_OPEN"):
+        os.environ.pop(name, None)
+    count = given.servers or min(usable_cores(), USUAL_SERVERS)
+    serve_class(address, given.port, not given.no_browser, count, partial(server_arguments, shared=address))

@@ -52,10 +52,10 @@ def test_no_modules_import_each_other_in_a_circle():
     assert set(order.static_order()) == graph.modules
 
 
-def test_one_module_reaches_into_the_web_server():
+def test_two_modules_reach_into_the_web_server():
     private = ("starlette", "streamlit.runtime", "streamlit.web")
     users = {path.name for path in PACKAGE.rglob("*.py") if any(name.startswith(private) for name in imports(path))}
-    assert users == {"internals.py"}
+    assert users == {"internals.py", "message_delivery.py"}
 
 
 def test_importing_glmcore_loads_no_heavy_library():

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +18,7 @@ from glmcore.support.interruption import checkpoint, interruptible
 from glmcore.support.lazy import cached_property
 from glmcore.ui.panels import results
 from glmcore.ui.panels.busy import BUSY
-from glmcore.ui.server import rerun_scheduler
+from glmcore.ui.server import message_delivery, rerun_scheduler
 from glmcore.ui.server.internals import guard_against_quick_input
 from glmcore.ui.session import table_cache
 
@@ -111,6 +112,18 @@ def test_elements_leave_together_and_in_order(monkeypatch):
         assert sent == before
         batch.release()
     assert sent == list("abcd")
+
+
+def test_a_batch_wakes_the_event_loop_once_even_if_its_rerun_is_stopped():
+    wakes, done = [], []
+    session = SimpleNamespace(_event_loop=SimpleNamespace(call_soon_threadsafe=wakes.append))
+    with pytest.raises(StopAsyncIteration), message_delivery.delivered_together():
+        for element in "abc":
+            message_delivery._call_soon_or_hold(session, partial(done.append, element))
+        raise StopAsyncIteration
+    (wake,) = wakes
+    wake()
+    assert done == list("abc")
 
 
 def test_no_element_waits_for_slow_work_after_it():

@@ -11,7 +11,7 @@ from glmcore.datasets import APP_ROOT
 from glmcore.ui.app import command_line, start_page, workbench
 from glmcore.ui.app.error_boundary import guarded
 from glmcore.ui.app.page import Page, model_pages, pages
-from glmcore.ui.server import memory_eviction, middleware
+from glmcore.ui.server import memory_eviction, message_delivery, middleware
 from glmcore.ui.server.internals import guard_against_quick_input, protect_visitors, visitors_are_protected
 from glmcore.ui.server.process_settings import tune_process
 from glmcore.ui.server.rerun_scheduler import take_turn
@@ -28,6 +28,7 @@ protect_visitors()
 if not is_local() and not visitors_are_protected():
     log = logging.getLogger("glm-explorer")
     log.error("Uploads are refused, as this Streamlit or Starlette would not keep them private")
+message_delivery.install()
 middleware.install()
 
 

@@ -1,4 +1,4 @@
-"""Every use of the private parts of Streamlit and Starlette. requirements.txt pins the versions that have them.
+"""The uses of private parts of Streamlit and Starlette. requirements.txt pins the versions that have them.
 
 Without these parts the app is slower, holds memory for longer, and trips over quick input. Privacy needs two of them,
 so that is checked.

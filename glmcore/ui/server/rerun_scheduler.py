@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from glmcore.support.interruption import interruptible
 from glmcore.ui.server import internals
+from glmcore.ui.server.message_delivery import delivered_together
 
 T = TypeVar("T")
 PATIENCE = 0.15  # seconds; a rerun that takes longer is a heavy one
@@ -103,8 +104,9 @@ class _MessageBatch:
             if self._timer is not None:
                 self._timer.cancel()
             held, self._held = self._held, []
-            for message in held:
-                self.send(message)
+            with delivered_together():
+                for message in held:
+                    self.send(message)
 
 
 @contextmanager
