@@ -4,6 +4,7 @@ Both are timed in Chromium, beside peer_app.py and, where R has Shiny, peer_app.
 Run: python -m benchmarks.slider [ROWS ...]
 """
 
+import compileall
 import shutil
 import statistics
 import subprocess
@@ -65,6 +66,7 @@ def peers():
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(HERE.parent / "glmcore", quiet=1)  # as pip does, and has done for the peers
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         flags = ["--disable-background-networking"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)

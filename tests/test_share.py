@@ -112,5 +112,5 @@ def test_a_shared_app_takes_a_file_and_its_servers_end_with_it(visit):
         visitor.until(lambda: visitor.page.locator("table.coefficients").count() and visitor.formula() == "y ~ x")
         visitor.page.close()
         behind = psutil.Process().children(recursive=True)
-        behind = [each for each in behind if "spawn_main" in " ".join(each.cmdline())]
+        behind = [each for each in behind if each.name().startswith("python") and "spawn_main" in str(each.cmdline())]
     assert len(behind) == 2 and not psutil.wait_procs(behind, timeout=20)[1]

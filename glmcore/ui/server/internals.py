@@ -18,7 +18,7 @@ from typing import Any
 
 from starlette.datastructures import FormData, Headers, UploadFile
 from starlette.formparsers import MultiPartParser
-from streamlit import config, runtime
+from streamlit import config, delta_generator, runtime
 from streamlit.elements.lib import utils as element_utils
 from streamlit.proto.WidgetStates_pb2 import WidgetStates
 from streamlit.runtime import memory_media_file_storage
@@ -38,6 +38,7 @@ Sender = Callable[[Any], None]
 
 
 def run_streamlit(arguments: list[str]) -> None:
+    delta_generator._use_warning_has_been_displayed = True  # to decide on it, Streamlit searches every module
     cli.main(arguments, prog_name="glm-explorer")
 
 
