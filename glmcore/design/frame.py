@@ -102,6 +102,7 @@ def build_frame(
         *([formula.correlation.time] if formula.correlation else []),
     ]
     evaluator = Evaluator(data, dict(learned or {}))
+    evaluator.read_together([node.name for node in nodes if isinstance(node, Name)])
     values = {node: evaluator.variable(node) for node in nodes}
     _refuse_stray_words(data, values)
     groups = (

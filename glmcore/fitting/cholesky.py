@@ -4,12 +4,14 @@ NumPy and SciPy each ship a BLAS with its own threads, and alternating between t
 to stop spinning. So SciPy is only given work too small for it to thread.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import lapack
 
 from glmcore.support.arrays import Floats
 
-UNTHREADED = 48
+UNTHREADED, UNTHREADED_FACTOR = 48, 127
 
 
 def cholesky(matrix: Floats) -> Floats | None:
@@ -29,6 +31,15 @@ def solve(factor: Floats, right: Floats) -> Floats:
         return lapack.dpotrs(factor.T, right)[0]
     root = inverse_root(factor)
     return root @ (root.T @ right)
+
+
+def solver_of(matrix: Floats) -> Callable[[Floats], Floats]:
+    """A function that solves for one vector, or gives NaN if the matrix is not positive definite. It is overwritten."""
+    if 0 < len(matrix) <= UNTHREADED_FACTOR:  # SciPy's takes half the time, as it copies nothing
+        lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        return lambda right: right * np.nan if failed else lapack.dpotrs(lower, right, lower=True)[0]
+    factor = cholesky(matrix)
+    return lambda right: right * np.nan if factor is None else solve(factor, right)
 
 
 def inverse_root(factor: Floats) -> Floats:

@@ -18,6 +18,7 @@ from glmcore.support.arrays import Floats
 
 # R's predefined names, which a column of the same name hides.
 PREDEFINED: dict[str, float | bool] = {"pi": np.pi, "T": True, "F": False}
+FEWEST_TOGETHER, MOST_ROWS_TOGETHER = 20, 5_000  # otherwise the copy costs more than it saves
 _BY_ROW = "x", "y", "by", "time", "time2", "event"  # the arguments that are given again to what a function learned
 _SIGNATURES = {name: inspect.signature(function) for name, function in (FUNCTIONS | LEARNERS).items()}
 
@@ -49,6 +50,16 @@ class Evaluator:
                 raise InputError(f"The table has more than one column called {name}. Rename one of them.")
             self.columns[name] = self._with_fitted_calendar(name, from_column(column))
         return self.columns[name]
+
+    def read_together(self, names: list[str]) -> None:
+        """Fetch those of many short columns that are plain numbers at once. One by one, pandas takes far longer."""
+        data = self.data
+        if len(names) < FEWEST_TOGETHER or len(data) > MOST_ROWS_TOGETHER or not data.columns.is_unique:
+            return
+        dtypes = dict(zip(data.columns.tolist(), data.dtypes.tolist(), strict=True))
+        plain = [name for name in names if isinstance(dtypes.get(name), np.dtypes.Float64DType)]
+        block = np.ascontiguousarray(data[plain].to_numpy(float).T)
+        self.columns |= {name: self._with_fitted_calendar(name, row) for name, row in zip(plain, block, strict=True)}
 
     def _with_fitted_calendar(self, name: str, values: Floats | Factor) -> Floats | Factor:
         """A column in the calendar that it had in the fit. New rows may give dates as text, days, or with no zone."""

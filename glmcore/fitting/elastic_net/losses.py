@@ -27,6 +27,14 @@ class Loss(ABC):
         self.totals = times @ response.weights
         self.weights = times * response.weights / self.totals[:, None]
 
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each column, under each weighting."""
+        squares = np.zeros((len(self.weights), len(self.columns)))
+        for rows in Matrix.of(self.columns).blocks(len(self.columns)):
+            squares += self.weights[:, rows] @ np.square(self.columns[:, rows]).T
+        return squares - (self.weights @ self.columns.T) ** 2
+
     def eta(self, coefficients: Floats, rows: slice | Integers = slice(None)) -> Floats:
         columns = self.columns
         if len(columns) > columns.shape[1] and (used := np.atleast_2d(coefficients).any(axis=0)).mean() < 0.3:

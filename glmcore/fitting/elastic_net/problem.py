@@ -21,6 +21,7 @@ STRENGTHS, SPAN, SPAN_IF_WIDE = 100, 1e-4, 1e-2
 LEAST_MIXING = 1e-3  # a ridge keeps every column, so as in glmnet its path starts where this mixing would keep none
 STRIDE = 0.7  # between the strengths on the way to a single one
 MOST_VALUES = 6_000_000  # in the rows and the equations of the weightings that are solved together
+CACHED_VALUES = 50_000
 CONSTANT = 1e-10  # an SD, against that of the whole table or the size of the mean
 
 
@@ -51,8 +52,10 @@ class ElasticNet:
         """The working columns, with the means, the SDs and the blocks' rotations that made them."""
         weights, raw = self.likelihood.response.weights, self.matrix.columns()
         means = raw @ (weights := weights / weights.sum())
-        columns = raw - means[:, None]
-        sds = np.sqrt(np.einsum("ij,ij,j->i", columns, columns, weights))
+        columns, sds = np.empty(raw.shape), np.empty(len(raw))
+        for some in chunks(len(raw), max(CACHED_VALUES // raw.shape[1], 1)):
+            np.subtract(raw[some], means[some, None], out=columns[some])
+            sds[some] = np.sqrt(np.square(columns[some]) @ weights)
         varies = sds > CONSTANT * np.abs(means)
         if not (self.has_intercept or isinstance(self.likelihood, JointLikelihood)):
             columns, means, sds = raw.copy(), 0 * means, np.hypot(sds, means)
@@ -124,10 +127,7 @@ class ElasticNet:
 
     def penalties(self, loss: Loss, mixing: float) -> ColumnPenalties:
         """Each weighting's penalties, for columns that it has standardised for itself."""
-        variances = np.zeros((len(loss.weights), len(self.columns)))
-        for rows in self.matrix.blocks(len(self.columns)):
-            variances += loss.weights[:, rows] @ np.square(self.columns[:, rows]).T
-        variances -= (loss.weights @ self.columns.T) ** 2
+        variances = loss.variances
         plain = ColumnPenalties(variances, variances, self.blocks)
         totals = plain.block_totals(variances)
         counts = np.maximum(plain.block_totals(np.where(self.columns.any(axis=1), 1.0, 0.0)), 1)

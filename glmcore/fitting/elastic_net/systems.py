@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glmcore.fitting.cholesky import cholesky, solve
+from glmcore.fitting.cholesky import solver_of
 from glmcore.fitting.elastic_net.losses import Loss
 from glmcore.fitting.elastic_net.penalties import ColumnPenalties
 from glmcore.support.arrays import Floats, Integers, Mask
@@ -58,8 +58,7 @@ class NewtonSystems:
             diagonal += strength * self.penalties.ridge[k, places]
         if self.penalties.blocks:
             matrix += strength * self._block_curvature(k, coefficients)
-        factor = cholesky(matrix)
-        return lambda right: right * np.nan if factor is None else solve(factor, right)
+        return solver_of(matrix)
 
     def _block_curvature(self, k: int, coefficients: Floats) -> Floats:
         """The second derivatives of the blocks' norms, which resist a turn and not a change of length."""

@@ -67,7 +67,10 @@ class FullRankProblem:
     is_fragile: bool
 
 
-def to_full_rank(likelihood: JointLikelihood, penalised: Mask | None = None) -> FullRankProblem:
+def to_full_rank(
+    likelihood: JointLikelihood, penalised: Mask | None = None, unit: float | None = None
+) -> FullRankProblem:
+    """`unit` scales the metric in place of the family's own, which takes two medians to find."""
     family, response = likelihood.family, likelihood.response
     matrices = [family.working_matrix(matrix, response) for matrix in likelihood.matrices]
     bases = [
@@ -78,7 +81,7 @@ def to_full_rank(likelihood: JointLikelihood, penalised: Mask | None = None) -> 
     working = replace(likelihood, matrices=[basis.matrix for basis in bases])
     extra = np.eye(working.width - sum(basis.matrix.width for basis in blocks))
     grams = [basis.gram / working.copies.sum() for basis in blocks]
-    gram = block_diagonal(grams[0] / family.unit(response, likelihood.link) ** 2, *grams[1:], extra)
+    gram = block_diagonal(grams[0] / (unit or family.unit(response, likelihood.link)) ** 2, *grams[1:], extra)
     to_model = block_diagonal(*(basis.to_model for basis in blocks), extra)
     if penalised is not None:  # a move that no row shows still has a size
         gram += np.diag(1e-4 * (penalised @ np.abs(to_model) > 0) * np.maximum(gram.diagonal(), 1e-12))

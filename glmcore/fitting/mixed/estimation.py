@@ -66,7 +66,7 @@ def estimate_linear(
     likelihood: JointLikelihood, pattern: FactorPattern, reml: bool, smooths: SmoothPenalties | None = None
 ) -> MixedEstimate:
     """Fit a linear mixed model by REML or maximum likelihood, as R's `lme4::lmer` does."""
-    reduced = to_full_rank(likelihood, smooths.penalised if smooths else None)
+    reduced = to_full_rank(likelihood, smooths.penalised if smooths else None, unit=1)  # it uses no metric
     response, offset = likelihood.response, likelihood.offsets[0]
     (matrix,) = reduced.likelihood.matrices
     y = response.y if offset is None else response.y - offset
