@@ -16,7 +16,7 @@ from glmcore.families.row_likelihood import Curvature, RowLikelihood, collapse_i
 from glmcore.families.stirling import stirling_error
 from glmcore.families.traits import Auxiliary, Kind
 from glmcore.formula.syntax import Node
-from glmcore.support.arrays import Floats, Mask
+from glmcore.support.arrays import Floats, Mask, chunks
 from glmcore.support.roots import increasing_root
 
 PRECISION = Auxiliary("precision", "the precision", -1, share=lambda mean, phi, trials: phi / (1 + phi))
@@ -41,12 +41,18 @@ class ProportionFamily(DistributionalFamily):
 
     def saturated_likelihood(self, point: EvaluatedProblem) -> Floats:
         """Each row's highest log-likelihood over μ. It is concave, and peaks near the response but not at it."""
-        response, logit = point.likelihood.response, LINKS["logit"]
-        inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapse_if_constant(point.etas[1]))
+        response, values = point.likelihood.response, np.empty(len(point.likelihood.response.y))
+        for rows in chunks(len(values)):
+            values[rows] = self._saturated(response.rows(rows), [eta[rows] for eta in point.etas[1:]])
+        return values
+
+    def _saturated(self, response: Response, others: list[Floats]) -> Floats:
+        logit = LINKS["logit"]
+        inside, precision = (response.y > 0) & (response.y < 1), np.exp(collapse_if_constant(others[0]))
         eta = logit.to_eta((response.y * precision + 0.3) / (precision + 0.6))
 
         def rows_at(eta: Floats) -> RowLikelihood:
-            return self.row_likelihood(response, [eta, *point.etas[1:]], logit)
+            return self.row_likelihood(response, [eta, *others], logit)
 
         def negative_score(eta: Floats) -> tuple[Floats, Floats]:
             rows = rows_at(eta)
@@ -84,7 +90,7 @@ class Beta(ProportionFamily):
         values = np.log(a * rest / (2 * np.pi)) / 2 - np.log(y * (1 - y)) - divergence + of_phi - of_a - of_b
 
         def curvature() -> Curvature:
-            yield 0, 0, precision / (mu * rest) + (mu**-2 + rest**-2) / 2 + precision**2 * (a_d2 + b_d2)
+            yield 0, 0, precision / (mu * rest) + (1 / mu**2 + 1 / rest**2) / 2 + precision**2 * (a_d2 + b_d2)
             yield 0, 1, gradient + precision * (a * a_d2 - b * b_d2)
             yield 1, 1, divergence + errors + a * a * a_d2 + b * b * b_d2 - precision**2 * phi_d2
 

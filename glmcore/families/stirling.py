@@ -3,25 +3,35 @@
 import numpy as np
 from scipy import special
 
-from glmcore.support.arrays import Floats
+from glmcore.support.arrays import Floats, chunks
 
 SERIES_FROM = 12
+IN_CACHE = 4_000  # values, each with a dozen steps
 
 
 def stirling_error(x: Floats) -> Floats:
     """log Γ(x) less Stirling's formula, and its first two derivatives."""
-    errors, small = _stirling_series(x), x < SERIES_FROM
-    x = x[small]
+    flat, errors = np.ravel(x), np.empty((3, np.size(x)))
+    for some in chunks(len(flat), IN_CACHE):
+        if (small := flat[some] < SERIES_FROM).all():
+            errors[:, some] = _by_recurrence(flat[some])
+            continue
+        errors[:, some] = _stirling_series(flat[some])
+        if len(places := small.nonzero()[0] + some.start):
+            errors[:, places] = _by_recurrence(flat[places])
+    return errors.reshape(3, *np.shape(x))
+
+
+def _by_recurrence(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same from where the series holds. SciPy's trigamma takes ten times as long."""
     r, logs, far = 1 / x, np.log(x), x + SERIES_FROM
-    # By recurrence from where the series holds. SciPy's trigamma takes ten times as long.
     steps = 1 / (x + np.arange(SERIES_FROM)[:, None])
     _, d1, d2 = _stirling_series(far)
-    errors[:, small] = (
+    return (
         special.gammaln(x) - (x - 0.5) * logs + x - 0.5 * np.log(2 * np.pi),
         d1 + np.log(far) - 0.5 / far - steps.sum(axis=0) - logs + r / 2,
         d2 + (1 + 0.5 / far) / far + np.einsum("ij,ij->j", steps, steps) - r - r * r / 2,
     )
-    return errors
 
 
 def _stirling_series(x: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from scipy import special
 
 from glmcore.models.model import Model
 from glmcore.support.arrays import Floats, chunks
+
+_QUANTILE_RESIDUALS: WeakKeyDictionary[Model, Floats] = WeakKeyDictionary()
 
 
 def observations(model: Model) -> pd.DataFrame:
@@ -22,9 +25,16 @@ def standardize_residuals(model: Model, residuals: Floats) -> Floats:
     return residuals / np.sqrt(model.fit.dispersion * np.where(unexplained > 0, unexplained, np.nan))
 
 
-@np.errstate(all="ignore")
 def quantile_residuals(model: Model) -> Floats:
     """Randomised quantile residuals, which are standard normal under a correct model (Dunn and Smyth, 1996)."""
+    if (found := _QUANTILE_RESIDUALS.get(model)) is None:  # the plots, the checks and the questions all want them
+        found = _QUANTILE_RESIDUALS[model] = _quantile_residuals(model)
+        found.flags.writeable = False
+    return found
+
+
+@np.errstate(all="ignore")
+def _quantile_residuals(model: Model) -> Floats:
     if model.correlation:
         return standardize_residuals(model, model.residuals.pearson)
     if model.family.is_normal and not model.is_mixed:
