@@ -44,6 +44,13 @@ def file(kind, rows=MILLION):
             "labels": lambda: {"y": y, "x": x, "a": "patient-" + numbers},
             "times": lambda: {"y": y, "x": x, "at": pd.date_range("2020", periods=rows, freq="min")},
             "wide": lambda: {f"c{i}": rng.integers(0, 9, rows) for i in range(24)},
+            "gaps": lambda: {
+                "y": y,
+                "x": np.where(rng.random(rows) < 0.2, np.nan, x),
+                "z": rng.normal(size=rows).round(4),
+            },
+            "spells": lambda: {"time": rng.exponential(np.exp(x)).round(5) + 1e-5, "status": np.minimum(y, 1), "x": x},
+            "visits": lambda: {"y": x + group / 1000, "visit": np.arange(rows) % 5, "id": np.arange(rows) // 5},
             "sheet": lambda: {"y": y, "x": x, "z": group},
         }[kind]()
     )
@@ -205,6 +212,23 @@ def lasso(visit):
     guest.every_tab()
 
 
+def imputation(visit):
+    guest = fitted(visit, "y ~ x + z", "gaps", 240_000)
+    guest.unfold("missing")
+    guest.pick("Rows with gaps", "Fill the gaps")
+    guest.every_tab()
+
+
+def correlated(visit):
+    guest = fitted(visit, "y ~ visit + (1 | id)", "visits", 300_000, "mixed")
+    guest.pick("Repeated over", "visit")
+    guest.every_tab()
+
+
+def cox(visit):
+    fitted(visit, "Surv(time, status) ~ x", "spells", page="time_to_event").every_tab()
+
+
 def crowd(visit):
     guests = [visit("poisson") for _ in range(6)]
     for guest in guests:
@@ -245,6 +269,9 @@ CASES = {
     "CR2 errors, 500,000 rows": clustered,
     "Validation, 300,000 rows": validation,
     "A lasso of 100,000 rows by 24": lasso,
+    "Gaps filled in 240,000 rows": imputation,
+    "AR(1) errors, 300,000 rows": correlated,
+    "A Cox model": cox,
     "Six visitors upload at once": crowd,
 }
 FORMULAS = ["y ~ x", "y ~ s(x)", "y ~ poly(x, 4)", "y ~ ns(x, df = 40)", "y ~ x + (1 | g)", "y ~ factor(x)", "y ~ ."]

@@ -1,5 +1,6 @@
 """Fixtures for the tests that drive the app: a server on loopback, and the system's Chromium."""
 
+import gc
 import os
 import shutil
 
@@ -8,6 +9,12 @@ from driving import Visitor, serve
 
 os.environ["GLM_EXPLORER_DEBUG"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, R and the servers, which already fill the cores
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection walks every library and every test, and they add up to a tenth of the run.
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session")
