@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.workload import study
@@ -78,7 +79,12 @@ if __name__ == "__main__":
             if rows <= MOST_ROWS_FOR_THE_PEERS:
                 theirs = {f"{name} at {rows:,}": measure(browser, *how, folder) for name, *how in peers()}
             command = [*LAUNCHER, str(file), "--formula", f"count ~ {side}", "--family", "poisson"]
-            answer, opening = measure(browser, command, "--port", HERE.parent)
-            print(f"{rows:,} rows: slider {answer:.0f} ms, start {opening:.1f} s")
-            for name, (their_answer, their_opening) in theirs.items():
-                print(f"  against {name}: slider {their_answer / answer:.2f}x, start {their_opening / opening:.2f}x")
+            noise = np.random.default_rng(0).gamma(2, 0.5, rows)
+            for kind, counts in {"healthy": data["count"], "overdispersed": (data["count"] * noise).round()}.items():
+                data.assign(count=counts).to_csv(file, index=False)
+                answer, opening = measure(browser, command, "--port", HERE.parent)
+                print(f"{rows:,} rows, {kind}: slider {answer:.0f} ms, start {opening:.1f} s")
+                for name, (their_answer, their_opening) in theirs.items():
+                    print(
+                        f"  against {name}: slider {their_answer / answer:.2f}x, start {their_opening / opening:.2f}x"
+                    )

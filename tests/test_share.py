@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -92,7 +93,8 @@ def test_a_device_always_reaches_one_server_and_every_byte_arrives():
                 *(ask(front.sockets[0].getsockname()[1], device) for device in [2, 3, 4, 5] * 2)
             )
 
-    reached = asyncio.run(names())
+    with ThreadPoolExecutor(1) as pool:  # Playwright may have an event loop in this thread
+        reached = pool.submit(asyncio.run, names()).result(30)
     assert reached[:4] == reached[4:] and reached.count(b"a") == 4
 
 
