@@ -172,3 +172,21 @@ def test_a_remedy_is_weighed_on_a_sample_as_on_the_whole_of_a_long_table():
     assert refits.gain(replace(model.spec, formula="y ~ x + I(x^2)")) == pytest.approx(len(x) * np.log(1.08), rel=0.1)
     short = Refits(glmcore.fit("y ~ x", table.head(100_000)))
     assert short.sample is short
+
+
+def test_a_wild_row_of_a_long_table_is_blamed_only_for_a_fault_that_it_makes():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 200_000))
+    x[1], noise[1] = 30, 3000
+    for bend, check in ((0, "outliers"), (3, "linearity")):
+        table = pd.DataFrame({"x": x, "y": x + bend * x**2 + noise})
+        assert findings(glmcore.fit("y ~ x", table), brief=True)[0].check == check
+
+
+def test_a_sample_stands_for_many_small_groups_and_not_for_few_large_ones():
+    rng = np.random.default_rng(0)
+    for count, is_whole in ((20_000, True), (50, False)):
+        g, x = rng.integers(count, size=200_000), rng.normal(size=200_000)
+        table = pd.DataFrame({"g": g, "x": x, "y": x + rng.normal(size=count)[g] + rng.normal(size=len(g))})
+        model = glmcore.fit("y ~ x + (1 | g)", table)
+        assert Refits(model).keeps_whole(model.random_effects.groupings[0]) == is_whole

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -44,7 +45,10 @@ class Gradients:
     def along(self, directions: Floats, rows: slice = slice(None)) -> Floats:
         """Each row's derivative along each column of `directions`, as directions by rows."""
         pairs = zip(self.predictors, self.slopes, strict=True)
-        return np.sum([p.matrix.rows(rows).times(directions[p.columns].T) * slope[rows] for p, slope in pairs], axis=0)
+        return reduce(np.add, (p.matrix.rows(rows).times(directions[p.columns].T) * slope[rows] for p, slope in pairs))
+
+    def rows(self, rows: Integers | slice) -> "Gradients":
+        return Gradients([p.rows(rows) for p in self.predictors], [slope[rows] for slope in self.slopes], self.width)
 
     def blocks(self, directions: Floats) -> Iterator[slice]:
         """Slices of the rows, each small enough for `along` to stay in the processor's cache."""

@@ -10,6 +10,7 @@ import numpy as np
 from glmcore.comparison.common_rows import why_likelihoods_differ
 from glmcore.comparison.groups import refit_comparably
 from glmcore.comparison.jacobian import log_derivatives, log_jacobian, transformed_column
+from glmcore.design.groups import Groups
 from glmcore.errors import InputError
 from glmcore.models.model import Model, ModelSpec
 from glmcore.support.interruption import checkpoint
@@ -34,7 +35,8 @@ class Refits:
     def sample(self) -> "Refits":
         """The refits of a sample of a long table, in whole groups. For any other table, these very ones."""
         model = self.model
-        if model.n * LARGEST_SHARE < SAMPLE_ROWS or model.correlation or model.stratified or model.errors.choice.survey:
+        has_sets = model.correlation or model.response.strata is not None or model.errors.choice.survey
+        if model.n * LARGEST_SHARE < SAMPLE_ROWS or has_sets:
             return self
         response = model.response
         events = response.rarer_outcomes if model.is_share else np.count_nonzero(response.y * response.observed)
@@ -58,6 +60,11 @@ class Refits:
     def scale(self) -> float:
         """How many times the rows of the sample the table has."""
         return self.model.n / self.sample.model.n
+
+    def keeps_whole(self, groups: Groups) -> bool:
+        """Whether these groups have about as many rows each in the sample as in the table."""
+        own = next((each for each in self.sample.model.random_effects.groupings if each.name == groups.name), None)
+        return own is not None and own.count * self.scale < 1.2 * groups.count
 
     def of(self, spec: ModelSpec) -> Model | None:
         """The model that a spec gives, or None if it is refused or does not converge."""

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from glmcore.design.predictors import Gradients
 from glmcore.models import features
 from glmcore.models.fit import Fit
 from glmcore.models.glm import GlmFit
@@ -72,8 +71,7 @@ class Residuals(ABC):
     def coefficient_shifts(self, rows: Integers | slice) -> Floats:
         """DFBETAS, as rows by coefficients: how many large-sample errors each estimate falls without the row."""
         fit, gap = self.fit, self._one_minus_leverage[rows]
-        scores, root = fit.scores, fit.coefficient_root
-        chosen = Gradients([p.rows(rows) for p in scores.predictors], [s[rows] for s in scores.slopes], scores.width)
+        chosen, root = fit.scores.rows(rows), fit.coefficient_root
         scale = gap if fit.frequencies is None else gap * fit.frequencies[rows]
         if not fit.family.fixed_dispersion:
             squares = self.pearson**2

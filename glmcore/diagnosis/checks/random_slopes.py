@@ -151,11 +151,14 @@ def _rescaling(model: Model, other: Model) -> float:
 def _describe_fault(inputs: MixedInputs, clean: Finding, found: SlopeAnova, tries: int) -> Finding:
     model, name, remedy = inputs.model, found.predictor.name, _remedy(inputs, found.groups, found.predictor)
     factor, title, group = np.sqrt(found.ratio), found.predictor.title, model.labels.of_term(found.groups.name)
-    if other := inputs.refits.of(remedy.spec):
-        own = [name in names_in(*coefficient.term) for coefficient in model.coefficients] & model.fit.finite
-        ratios = (other.errors.uncertainty.errors / model.errors.uncertainty.errors)[own]
+    # A sample stands for the table only if it kept the groups whole, as the factor grows with their size.
+    refits = inputs.refits.sample if inputs.refits.keeps_whole(found.groups) else inputs.refits
+    if other := refits.of(remedy.spec):
+        plain = refits.model
+        own = [name in names_in(*coefficient.term) for coefficient in plain.coefficients] & plain.fit.finite
+        ratios = (other.errors.uncertainty.errors / plain.errors.uncertainty.errors)[own]
         if len(ratios) and np.isfinite(ratios).all():
-            factor = max(ratios.max() / _rescaling(model, other), 1)
+            factor = max(ratios.max() / _rescaling(plain, other), 1)
     status, gain = ROUGHLY_NARROW_INTERVALS.status(factor), inputs.refits.gain(remedy.spec)
     effect = "That changes its interval little." if status == "remark" else f"Its interval is {interval_error(factor)}."
     return replace(

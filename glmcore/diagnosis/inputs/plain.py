@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy import special
@@ -103,7 +104,7 @@ class JointInputs(CheckInputs):
             whitened += part if i == j else part + part.T
         if self.model.is_mixed:
             pairs = zip(predictors, self.information[0], strict=True)
-            pulls = np.sum([each.matrix.times(root[each.columns].T) * weights for each, weights in pairs], axis=0)
+            pulls = reduce(np.add, (each.matrix.times(root[each.columns].T) * weights for each, weights in pairs))
             whitened -= self.group_moves(pulls) @ pulls.T
         sizes, axes = np.linalg.eigh(np.nan_to_num(whitened))
         return root @ (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T

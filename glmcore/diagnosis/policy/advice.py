@@ -28,6 +28,7 @@ from glmcore.diagnosis.refitting import MANY_ROWS, Refits
 from glmcore.errors import listing
 from glmcore.formula.syntax import names_in
 from glmcore.models.model import Model
+from glmcore.models.spec import rows_with_labels
 from glmcore.study import NO_STUDY, Study
 
 OF_THE_SCALE = ("linearity", "interaction", "link", "variance", "distribution", "outliers")
@@ -143,6 +144,8 @@ def _led_by_outliers(inputs: CheckInputs, faults: list[Finding]) -> list[Finding
         return None  # a row that sums up many cases is no slip of the pen
     named = next((fault.rows for fault in faults if fault.check == "outliers"), ())
     suspects = outliers.most_influential_rows(inputs, named)
+    if len(suspects) and _shows_without(inputs, first, inputs.labels(suspects)):
+        return None
     for count in range(1, len(suspects) + 1):
         rows = suspects[:count]
         other = inputs.refits.of(replace(inputs.spec, without=inputs.spec.without + inputs.labels(rows)))
@@ -152,6 +155,13 @@ def _led_by_outliers(inputs: CheckInputs, faults: list[Finding]) -> list[Finding
             blamed = replace(blamed, message=f"{blamed.message} {gone}", p_value=first.p_value)
             return led_by(replace(blamed, evidence=max(blamed.evidence, first.evidence)), faults)
     return None
+
+
+def _shows_without(inputs: CheckInputs, fault: Finding, labels: tuple[str, ...]) -> bool:
+    """Whether a long table's sample lacks these rows and shows the fault all the same, which spares a whole refit."""
+    if (sample := inputs.refits.sample) is inputs.refits or rows_with_labels(sample.model.frame.index, labels).any():
+        return False
+    return _p_value(run_one_check(sample.model, fault.check)) < FAILS_ALONE
 
 
 def _fault_phrase(model: Model, fault: Finding) -> str:

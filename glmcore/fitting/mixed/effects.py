@@ -81,7 +81,7 @@ class GroupEffects:
     def totals(self, by_term: Sequence[Floats], placements: Sequence[TermRows]) -> Floats:
         """Each row's sum over its groups of the modes, or of their derivatives. An unknown group adds nothing."""
         parts = (
-            np.sum(values.take(place.codes, axis=-1) * (place.columns * (place.codes >= 0)), axis=-2)
+            np.einsum("...jn,jn->...n", values.take(place.codes, axis=-1), place.columns * (place.codes >= 0))
             for values, place in zip(by_term, placements, strict=True)
         )
         return sum(parts, np.zeros(()))

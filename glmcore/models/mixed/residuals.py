@@ -62,8 +62,10 @@ class MixedResiduals(JointResiduals):
     def coefficient_shifts(self, rows: Integers | slice) -> Floats:
         """How many standard errors each estimate falls without each row (DFBETAS), with the variances held fixed."""
         fit, root = self.fit, self.fit.coefficient_root
-        moves = self._link_gradients.along(fit.estimate.covariance_root @ (root.T / np.linalg.norm(root, axis=1)))
-        return np.where(fit.finite, (moves * fit.case_derivatives[0] / self._one_minus_leverage).T[rows], np.nan)
+        moves = self._link_gradients.rows(rows).along(
+            fit.estimate.covariance_root @ (root.T / np.linalg.norm(root, axis=1))
+        )
+        return np.where(fit.finite, (moves * fit.case_derivatives[0][rows] / self._one_minus_leverage[rows]).T, np.nan)
 
     @cached_property
     @np.errstate(all="ignore")
