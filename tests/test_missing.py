@@ -78,6 +78,15 @@ def test_the_page_fills_the_gaps_and_shifts_them():
     assert text_of(test.slider(key="shift").set_value(1.0).run()) != before and work_of(test)
 
 
+def test_the_filled_values_are_offered_beside_a_copy_of_the_data(monkeypatch):
+    monkeypatch.setattr("glmcore.ui.panels.export.MOST_BYTES_TO_TRY", 0)
+    test = upload(app("linear"), "t.csv", study(150).drop(columns="true_x"))
+    work_of(test).change(formula="y ~ x + z", missing="impute")
+    test.session_state["tab"] = "Paper"
+    assert work_of(test.run())
+    assert {"Filled values, for R", "Data file"} <= {each.label for each in test.get("download_button")}
+
+
 CASES = {
     "linear": ("y ~ x * arm", {"ranges": {"z": (-1.5, 2)}}),
     "logistic": ("high ~ x + z", {"family": "binomial", "auxiliary": ("arm",)}),

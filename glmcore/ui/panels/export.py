@@ -187,7 +187,7 @@ def _script_buttons(analysis: AnalysisMaker, read_copy: bool | None, added: Sequ
         download_button("Python script", partial(text, python_script), f"{data.stem}_analysis.py", "script")
         if model.imputation:
             download_button(
-                "Filled values, for R", lambda: filled_values_file(analysis()), filled_values_name(analysis()), "data"
+                "Filled values, for R", lambda: filled_values_file(analysis()), filled_values_name(analysis()), "filled"
             )
         if read_copy is not False:
             download_button("Data file", lambda: plain_copy(data)[1], copy_name(data), "data")
