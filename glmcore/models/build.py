@@ -245,7 +245,7 @@ def _fit_jointly(likelihood: JointLikelihood, held: Floats, data: dict[str, Any]
     if not len(held):
         return JointFit(**data, likelihood=likelihood, estimate=estimate_jointly(likelihood))
     if (spec := data["spec"]).smoothing == "gcv":
-        which = "A model with a dispersion formula" if spec.dispersion else f"{upper_first(likelihood.family.a_model)}"
+        which = "A model with a dispersion formula" if spec.dispersion else upper_first(likelihood.family.a_model)
         raise InputError(f"{which} has its smoothness chosen by REML. Choose that, and not GCV.")
     found, smoothing = estimate_joint_smooths(likelihood, _parameter_penalties(likelihood, data["parts"]), held)
     return JointFit(**data, likelihood=likelihood, estimate=found, smoothing=smoothing)

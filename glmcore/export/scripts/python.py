@@ -15,17 +15,11 @@ from glmcore.export.analysis import FittedAnalysis
 from glmcore.export.scripts.column_kinds import NUMBER, TEXT, kind_of
 from glmcore.export.scripts.outline import Script, ScriptOutline, caveat_comments, comment, indented, numeral, wrap_call
 from glmcore.export.scripts.python_data import PACKAGES, preparation_code, reading_code
-from glmcore.export.scripts.python_expressions import (
-    BASES,
-    float_literal,
-    frame_column,
-    py_literal,
-    py_string,
-    to_pandas,
-)
+from glmcore.export.scripts.python_expressions import float_literal, frame_column, py_literal, py_string, to_pandas
 from glmcore.export.scripts.python_tables import NEEDS_GLMCORE, tables_code
 from glmcore.export.scripts.table_plan import TablePlan
 from glmcore.export.table_calls import TableCall
+from glmcore.formula.bases import BASES
 from glmcore.formula.survival import measured_part, surv_of
 from glmcore.formula.syntax import Name, is_call, names_in, unparse
 from glmcore.formula.terms import Formula, variable_label

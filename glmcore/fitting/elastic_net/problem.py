@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmcore.design.matrix import Matrix
+from glmcore.design.matrix import BLOCK, Matrix
 from glmcore.errors import InputError
 from glmcore.fitting.elastic_net.losses import CoxLoss, GlmLoss, Loss
 from glmcore.fitting.elastic_net.path import PathSolver
@@ -21,7 +21,6 @@ STRENGTHS, SPAN, SPAN_IF_WIDE = 100, 1e-4, 1e-2
 LEAST_MIXING = 1e-3  # a ridge keeps every column, so as in glmnet its path starts where this mixing would keep none
 STRIDE = 0.7  # between the strengths on the way to a single one
 MOST_VALUES = 6_000_000  # in the rows and the equations of the weightings that are solved together
-CACHED_VALUES = 50_000
 CONSTANT = 1e-10  # an SD, against that of the whole table or the size of the mean
 
 
@@ -53,7 +52,7 @@ class ElasticNet:
         weights, raw = self.likelihood.response.weights, self.matrix.columns()
         means = raw @ (weights := weights / weights.sum())
         columns, sds = np.empty(raw.shape), np.empty(len(raw))
-        for some in chunks(len(raw), max(CACHED_VALUES // raw.shape[1], 1)):
+        for some in chunks(len(raw), max(BLOCK // raw.shape[1], 1)):
             np.subtract(raw[some], means[some, None], out=columns[some])
             sds[some] = np.sqrt(np.square(columns[some]) @ weights)
         varies = sds > CONSTANT * np.abs(means)
